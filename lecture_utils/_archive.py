@@ -16,7 +16,7 @@ import numpy as np
 
 from ._types import Array
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 is the same, but never holds a chosen filter
 
 
 def write(path: Path, method: str, contents: Any) -> None:

@@ -37,6 +37,12 @@ def compiled_sums(function: Function) -> Function:
     return numba.njit(cache=True, error_model="numpy", fastmath={"reassoc"})(function)
 
 
+def compiled_roughly(function: Function) -> Function:
+    """The same, but free to fuse and reorder arithmetic, so the last digits vary by processor."""
+    flags = {"reassoc", "contract", "arcp", "nsz"}
+    return numba.njit(cache=True, error_model="numpy", fastmath=flags)(function)
+
+
 def also_compiled(function: Function) -> Function:
     """Leave a function as plain Python, but let compiled code call it too."""
     return register_jitable(forceinline=True)(function)

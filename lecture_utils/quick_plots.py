@@ -100,18 +100,16 @@ def _columns(values: Floats) -> Floats:
 
 
 def plot_sensitivity(moved: Sensitivity) -> Figure:
-    """Each estimate against ε, with two Monte Carlo errors, and the curve that leads back to 0.
+    """Each estimate against ε, with two Monte Carlo errors.
 
-    The band is one standard error either side of where the curve ends: bias within it is minor.
+    The band is one standard error either side of the fit with no ε: bias within it is minor.
     """
     size = 6.5, 0.7 + 2 * len(moved.estimates)
     figure, axes = plt.subplots(len(moved.estimates), sharex=True, squeeze=False, figsize=size)
-    epsilons = np.linspace(0, moved.epsilons.max(), 50)
     for ax, (name, estimates) in zip(axes[:, 0], moved.estimates.items(), strict=True):
         limit, spread = moved.extrapolated[name], moved.spreads[name][0]
-        curve = limit + moved.bias[name].value * (epsilons / moved.epsilons[0]) ** 2
         ax.axhspan(limit - spread, limit + spread, color=plotting.DATA, alpha=0.2, label="± 1 s.e.")
-        ax.plot(epsilons, curve, color=plotting.ABC, linewidth=1, label="a + b ε²")
+        ax.axhline(limit, color=plotting.MONTE_CARLO, linewidth=1, label="fit with no ε")
         errors = 2 * moved.monte_carlo_errors[name]
         ax.errorbar(moved.epsilons, estimates, errors, fmt="o", color=plotting.ABC, label="fits")
         ax.set_ylabel(name)

@@ -11,6 +11,7 @@ PACKAGE = Path(lu.__file__).parent
 LAYERS = [
     {"monte_carlo", "mcmc"},
     {"filters", "exact", "likelihood_free"},
+    {"learning"},
     {"inference"},
     {"model_choice", "tuning"},
     {"plotting", "quick_plots", "teaching", "datasets", "models", "explore"},

@@ -5,10 +5,12 @@ resamples the cloud, moves it forward, and weights it by the new observation. `P
 holds that one loop; `BootstrapFilter` and `ABCFilter` differ only in the weights.
 `AliveFilter` replaces the step by one that goes on simulating until it has enough matches.
 `ProductABCFilter` matches the components of an observation one at a time.
+`BinnedFilter`, which `lu.tune` makes, matches on bins in place of windows.
 """
 
 from .abc_filter import ABCFilter
 from .alive import AliveFilter
+from .binned import BinnedFilter
 from .bootstrap import BootstrapFilter
 from .clouds import Cloud, ParticleMarginals
 from .engine import ParticleFilter
@@ -19,6 +21,7 @@ from .results import FilterResult
 __all__ = [
     "ABCFilter",
     "AliveFilter",
+    "BinnedFilter",
     "BootstrapFilter",
     "Cloud",
     "FilterResult",

@@ -1,6 +1,7 @@
 """The likelihood as a function of a vector: what PMMH and maximum likelihood both call."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
@@ -11,7 +12,7 @@ from .._checks import Place
 from .._progress import no_progress
 from .._types import Array, Floats, Theta
 from ..exact import GridFilter, KalmanFilter
-from ..filters import AliveFilter, Cloud, ParticleFilter
+from ..filters import AliveFilter, Cloud, OnlineFilter, ParticleFilter
 from ..filters.smoothing import trace_ancestors
 from ..matching import Matching
 from ..observations import is_missing
@@ -122,12 +123,22 @@ class Likelihood:
         """One path of the states, from the very particles of `run(point, seed)`."""
         if not isinstance(self.estimator, ParticleFilter):
             return self.exact_result(point).sample_path(rng=rng)
-        theta = self.parameters.theta(point)
-        run = self.estimator.run(self.model, theta, self.y, keep_history=True, warn=False, rng=seed)
-        if run.collapsed_at is not None:
+        history = self.history(point, seed)
+        if history[-1].collapsed:
             raise ValueError("A run could not be repeated. The model must draw only from its rng.")
-        assert run.history is not None
-        lines = trace_ancestors(run.history, resample(run.cloud.weights, 1, rng=rng))
-        return np.array(
-            [cloud.particles[i] for cloud, (i,) in zip(run.history, lines, strict=True)]
-        )
+        return self.trace(rng, history)
+
+    def history(self, point: Floats, seed: int) -> Sequence[Cloud]:
+        """The clouds of `run(point, seed)`."""
+        assert isinstance(self.estimator, ParticleFilter)
+        online = OnlineFilter(self.estimator, self.model, self.theta(point), (), True, False, seed)
+        online.check_room_for(len(self.y))
+        for y in self.y:
+            online._advance(y)
+        return online.result().history or ()
+
+    @staticmethod
+    def trace(rng: np.random.Generator, history: Sequence[Cloud]) -> Array:
+        """The ancestors of one of the last particles, chosen by its weight."""
+        lines = trace_ancestors(history, resample(history[-1].weights, 1, rng=rng))
+        return np.array([cloud.particles[i] for cloud, (i,) in zip(history, lines, strict=True)])

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._types import Floats, Seed, Theta
 from ..exceptions import ConvergenceWarning, NoiseWarning
 from ..state_space import StateSpaceModel
 from .ascent import Round
+from .automatic.selection import RECORDS, Selection
 from .convergence import ascend, uncertainty
 from .estimators import Estimator
 from .journal import Journal, JournalledLikelihood
@@ -53,6 +55,8 @@ class MaximumLikelihoodResult:
     estimator
         The filter that was used, with any particles that were added.
     n_simulations : int
+    report : str
+        Which filter was used, and why.
     """
 
     theta: dict[str, Any]
@@ -67,6 +71,7 @@ class MaximumLikelihoodResult:
     gradient: str
     estimator: Estimator
     n_simulations: int
+    report: str
 
     def __repr__(self) -> str:
         estimates = describe(self.theta, self.standard_errors, self.converged)
@@ -83,7 +88,7 @@ def maximum_likelihood(
     start: Theta,
     y: Any,
     *,
-    estimator: Estimator,
+    estimator: Estimator | None = None,
     fixed: Theta | None = None,
     bounds: Mapping[str, tuple[float | None, float | None]] | None = None,
     noisy: bool = False,
@@ -105,7 +110,8 @@ def maximum_likelihood(
     start : dict
         A first guess for each parameter that is to be estimated. They must be continuous.
     y : array_like, shape (T,) or (T, k)
-    estimator : any filter
+    estimator : any filter, optional
+        By default the best that the model allows, as for `pmmh`. The result's `report` says which.
         Noise in its log-likelihood biases the estimate. If the standard deviation is above 1, its
         particles are multiplied, by up to 20, to bring it below.
     fixed : dict, optional
@@ -156,46 +162,57 @@ def maximum_likelihood(
     check_count("max_iterations", max_iterations)
     parameters, (y, _) = Parameters.for_search(model, start, fixed, bounds), model.read(y)
     first, limits = parameters.starting_point(start), parameters.bounds
-    gradient = _choose_gradient(Likelihood(model, y, estimator, parameters), gradient)
+    if estimator is not None:  # it is part of the settings, where it can be known now
+        gradient = _choose_gradient(Likelihood(model, y, estimator, parameters), gradient)
     check_count("noise_draws", noise_draws)
     if noise_draws > 1 and not noisy:
         raise ValueError("noise_draws counts draws of noisy ABC's noise, so it needs noisy=True.")
     settings = {"y": y, "estimator": estimator, "fixed": parameters.fixed, "bounds": limits}
     settings |= {"names": " ".join(start), "start": first, "gradient": gradient, "noisy": noisy}
     settings |= {"noise_draws": noise_draws, "covariates": model.covariates}
-    saved = Checkpoint(checkpoint, "maximum_likelihood", settings, [], rng)
-    noise_rng, rng = saved.streams(2)
-    versions = [
-        add_noise(estimator, y, rng=noise_rng) if noisy else (estimator, y)
-        for _ in range(noise_draws)
-    ]
+    saved = Checkpoint(checkpoint, "maximum_likelihood", settings, RECORDS, rng)
+    noise_rng = saved.stream(0)
+    noisy_versions = [add_noise(estimator, y, rng=noise_rng) for _ in range(noise_draws * noisy)]
+    selection = Selection(model, y, parameters, None, estimator, partial(saved.stream, 0), 1, saved)
 
     rounds: list[Round] = []
-    with saved.running(), progress_bar("Runs of the filter") as advance:
-        runs = Journal(saved, "runs", advance)
-        likelihoods = [
-            JournalledLikelihood(model, data, each, parameters, runs) for each, data in versions
-        ]
-        # 1. Leave a poor start behind.
-        found = scout_from(rng, likelihoods[0], first)
-        probe = Probe(rng, likelihoods, Journal(saved, "scores", advance), found.n_simulations)
-        read = probe.by_score if gradient == "score" else probe.by_perturbation
-        # Where there is no curvature, this stands in for it, and keeps the steps finite.
-        damping = np.diag(np.where(limits.limited, WIDEST, 1e3 * found.widths) ** -2.0)
-        free = found.free
-        with _suggesting_bounds(parameters):
-            probe.add_particles(noise := probe.measure_noise(free))
-            # 2. Ascend, and once more with more particles if the filter is noisy at the peak.
-            for last_try in False, True:
-                begin = free, found.widths
-                for latest in ascend(probe, read, begin, damping, tolerance, max_iterations):
-                    each_round, seen, settled = latest
-                    free = found.highest.free if seen is None else seen.average
-                    rounds.append(each_round)
-                noise = probe.measure_noise(free)
-                complaint = noise_complaint(probe.likelihood, noise, _MAX_NOISE_SD)
-                if last_try or not (complaint and probe.add_particles(noise)):
-                    break
+    with saved.running():
+        selection.choose(first)
+        while True:
+            rng, rounds = saved.stream(1), []
+            method = _choose_gradient(selection.likelihood, gradient)
+            with progress_bar("Runs of the filter") as advance:
+                runs = Journal(saved, "runs", advance)
+                likelihoods = [
+                    JournalledLikelihood(model, data, each, parameters, runs)
+                    for each, data in noisy_versions or [(selection.choice.estimator, y)]
+                ]
+                # 1. Leave a poor start behind.
+                found = scout_from(rng, likelihoods[0], selection.starts(first)[0])
+                scores = Journal(saved, "scores", advance)
+                probe = Probe(rng, likelihoods, scores, found.n_simulations)
+                read = probe.by_score if method == "score" else probe.by_perturbation
+                # Where there is no curvature, this stands in for it, and keeps the steps finite.
+                damping = np.diag(np.where(limits.limited, WIDEST, 1e3 * found.widths) ** -2.0)
+                free = found.free
+                with _suggesting_bounds(parameters):
+                    probe.add_particles(noise := probe.measure_noise(free))
+                    # 2. Ascend, and again with more particles if the filter is noisy at the peak.
+                    for last_try in False, True:
+                        begin = free, found.widths
+                        for step in ascend(probe, read, begin, damping, tolerance, max_iterations):
+                            each_round, seen, settled = step
+                            free = found.highest.free if seen is None else seen.average
+                            rounds.append(each_round)
+                        noise = probe.measure_noise(free)
+                        complaint = noise_complaint(probe.likelihood, noise, _MAX_NOISE_SD)
+                        if last_try or not (complaint and probe.add_particles(noise)):
+                            break
+            # 3. If the density was learned, check it around the peak.
+            root = np.diag(found.widths) if seen is None else seen.root
+            nearby = free + rng.standard_normal((1, 200, len(free))) @ root.T
+            if selection.review(limits.constrain(nearby)):
+                break
     if saved.interrupted:
         saved.report_interrupt("The estimate is that of the ascent so far" if rounds else None)
         complaint = "The ascent was interrupted."
@@ -218,9 +235,10 @@ def maximum_likelihood(
         path=dict(zip(parameters.names, np.vstack([first, steps]).T, strict=True)),
         log_likelihood=noise.log_likelihood,
         log_likelihood_sd=noise.sd,
-        gradient=gradient,
+        gradient=method,
         estimator=probe.likelihood.estimator,
-        n_simulations=probe.n_simulations,
+        n_simulations=selection.n_simulations + probe.n_simulations,
+        report=selection.report,
     )
 
 

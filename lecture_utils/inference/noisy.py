@@ -16,7 +16,7 @@ from .estimators import Estimator, check_estimator
 AnyMatching = TypeVar("AnyMatching", bound=Matching)
 
 
-def add_noise(estimator: Estimator, y: Any, *, rng: Seed = None) -> tuple[Any, Floats]:
+def add_noise(estimator: Estimator | None, y: Any, *, rng: Seed = None) -> tuple[Any, Floats]:
     """An estimator and data that, used together, give the likelihood of noisy ABC.
 
     ABC's likelihood is exact for data that carry extra noise from the kernel. Supplying that noise
@@ -34,6 +34,8 @@ def add_noise(estimator: Estimator, y: Any, *, rng: Seed = None) -> tuple[Any, F
     >>> list(abc.noise), all(abs(noise) <= 0.5 for noise in abc.noise.values())
     ([0, 2], True)
     """
+    if estimator is None:
+        raise ValueError("Noisy ABC needs an estimator with an epsilon. The default has no bias.")
     check_estimator(estimator)
     y, rng = as_observations(y), np.random.default_rng(rng)
     if isinstance(estimator, KalmanFilter):

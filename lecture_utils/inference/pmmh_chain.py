@@ -10,11 +10,9 @@ from .._types import Floats
 from ..mcmc import metropolis_step
 from ..mcmc.proposals import Move
 from ..priors import Prior
-from ..weights import robust_scale
 from .likelihood import NO_RUN, Likelihood, Visit
 from .quitting import LazyRule, sure_floors
-from .scouting import scout
-from .walker import WIDEST
+from .scouting import scout_prior
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,16 +91,7 @@ def start_chain(
     rng: np.random.Generator, target: Target, start: Floats | None
 ) -> tuple[Chain, Floats] | str:
     """A chain that holds a positive estimate, and the posterior's rough widths. Or why not."""
-    prior = target.prior
-    draws = prior.sample_free(rng, 200)
-    spread = robust_scale(draws)
-    widths = np.where(prior.bounds.limited, np.minimum(spread, WIDEST), spread) / 2
-    if start is None:  # those draws may all be absurd, so try two plainer guesses too
-        guesses = np.median(draws, axis=0), np.zeros(len(widths))
-        candidates = np.vstack([*guesses, draws[: 8 * len(widths)]])
-    else:
-        candidates = prior.unconstrain(start[None])
-    found = scout(rng, target.likelihood, candidates, widths, target.log_prior)
+    found = scout_prior(rng, target.likelihood, target.prior, start)
     if isinstance(found, str):
         return found
     chain = Chain(rng, found.highest, found.n_simulations)

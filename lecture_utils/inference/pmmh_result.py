@@ -16,6 +16,7 @@ from ..filters.prediction import run_on
 from ..labels import label_paths
 from ..mcmc import Chains
 from ..state_space import StateSpaceModel
+from .estimators import Estimator
 from .likelihood import Likelihood
 
 if TYPE_CHECKING:
@@ -37,9 +38,11 @@ class PMMHResult(Chains):
     log_likelihood_sd : float
         The noise of the estimate at the centre of the posterior, from 30 runs. Aim for about 1.
     n_simulations : int
-        All the particles simulated, with those of the search for a start and of the warm-up.
+        All the particles simulated, with those of any tuning, of the searches and of the warm-up.
     likelihood
         Holds the `model`, `y` and `estimator` that were used, with noisy ABC's noise if any.
+    report : str
+        Which filter was used, and why.
     index : pandas.Index or None
         That of the data, such as their dates.
     """
@@ -48,11 +51,17 @@ class PMMHResult(Chains):
     log_likelihood_sd: float
     n_simulations: int
     likelihood: Likelihood
+    report: str
     index: Any = None
 
     def __repr__(self) -> str:
         chains = super().__repr__().removeprefix("Chains").removesuffix(")")
         return f"PMMHResult{chains}; sd of log-likelihood {self.log_likelihood_sd:.1f})"
+
+    @property
+    def estimator(self) -> Estimator:
+        """The filter that was used."""
+        return self.likelihood.estimator
 
     def thinned(self, n: int = 200) -> dict[str, Array]:
         """n evenly spaced draws: those behind the n rows of `states` and of `predictive`."""

@@ -8,6 +8,7 @@ of the estimate. The noise slows the chain, but does not bias it.
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,8 +21,9 @@ from ..mcmc.chains import as_dataset, check_lengths
 from ..mcmc.diagnostics import warn_unless_mixed
 from ..priors import Prior
 from ..state_space import StateSpaceModel, check_model
+from .automatic.selection import CHOICE, RECORDS, Selection
 from .estimators import Estimator
-from .likelihood import Likelihood, Run, Visit
+from .likelihood import Run, Visit
 from .noise_level import NoiseLevel, measure_noise, noise_complaint
 from .noisy import add_noise
 from .parameters import Parameters
@@ -49,6 +51,7 @@ class Warmed(NamedTuple):
 
 # Checkpoints hold these by the names of their fields, so a change to one needs a migration.
 _RECORDS = [Chain, Visit, Run, Window, Warmed, WalkOrLeap, LazyRule, NoiseLevel, Sampled]
+_RECORDS += RECORDS
 
 
 def pmmh(
@@ -56,7 +59,7 @@ def pmmh(
     prior: Mapping[str, Any],
     y: Any,
     *,
-    estimator: Estimator,
+    estimator: Estimator | None = None,
     fixed: Theta | None = None,
     start: Theta | None = None,
     draws: int = 1000,
@@ -81,8 +84,10 @@ def pmmh(
     prior : dict of name -> continuous SciPy distribution
         The model is never run outside its support.
     y : array_like, shape (T,) or (T, k)
-    estimator : any filter
-        Give it enough particles that its log-likelihood has a standard deviation near 1.
+    estimator : any filter, optional
+        By default the best that the model allows: the Kalman filter, else a bootstrap filter, else
+        `lu.tune`'s choice. The result's `report` says which, and why. Give a filter of your own
+        enough particles that its log-likelihood has a standard deviation near 1.
     fixed : dict, optional
         The values of the other parameters.
     start : dict, optional
@@ -134,40 +139,34 @@ def pmmh(
     settings |= {"start": point, "warmup": warmup, "chains": chains, "noisy": noisy, "lazy": lazy}
     settings |= {"covariates": model.covariates}
     saved = Checkpoint(checkpoint, "pmmh", settings, _RECORDS, rng)
-    noise_rng, check_rng, *streams = saved.streams(2 + max(chains, _MIN_SEARCHES))
     if noisy:
-        estimator, y = add_noise(estimator, y, rng=noise_rng)
-    likelihood = Likelihood(model, y, estimator, parameters)
-    target = Target(likelihood, priors, quit_early)
-    _check_same_model(saved, target)
+        estimator, y = add_noise(estimator, y, rng=saved.stream(0))
+    stream = partial(saved.stream, 0)
+    selection = Selection(model, y, parameters, priors, estimator, stream, n_jobs, saved)
 
     with saved.running():
-        if "warmed" not in saved.work:
-            # 1. Find a start for each chain.
-            running, widths, ends = start_chains(saved, streams, target, point, chains, n_jobs)
-            # 2. Warm up, and learn the posterior's shape from all the chains together.
-            running, target, proposal, early = warm_up(
-                saved, target, running, widths, warmup, lazy, n_jobs
-            )
-            centre = proposal.most_central(np.vstack([*early, running[0].current.free]))
-            noise = measure_noise(check_rng, likelihood, priors.constrain(centre), n_jobs)
-            spent = noise.n_simulations + sum(chain.n_simulations for chain in running)
-            saved.replace_all(
-                {
-                    "warmed": Warmed(proposal, target.lazy, early, ends, noise, spent),
-                    "chains": [Sampled(chain, no_rows(len(centre))) for chain in running],
-                }
-            )
-        warmed: Warmed = saved.work["warmed"]
-        if complaint := noise_complaint(likelihood, warmed.noise, _MAX_NOISE_SD):
-            warnings.warn(complaint, NoiseWarning, stacklevel=2)
-        # 3. Sample, with nothing changing any more.
-        sample(saved, replace(target, lazy=warmed.lazy), warmed.proposal, draws, n_jobs)
+        selection.choose(point)
+        while True:
+            target = Target(selection.likelihood, priors, quit_early)
+            _check_same_model(saved, target)
+            if "warmed" not in saved.work:
+                _warm(saved, target, selection.starts(point), chains, warmup, lazy, n_jobs)
+            warmed: Warmed = saved.work["warmed"]
+            if complaint := noise_complaint(target.likelihood, warmed.noise, _MAX_NOISE_SD):
+                warnings.warn(complaint, NoiseWarning, stacklevel=2)
+            # 3. Sample, with nothing changing any more.
+            sample(saved, replace(target, lazy=warmed.lazy), warmed.proposal, draws, n_jobs)
+            # 4. If the density was learned, check it where the chains went.
+            free = np.array([rows["free"][:draws] for _, rows in saved.work["chains"]])
+            if selection.review(priors.constrain(free)):
+                break
 
     draws = min(draws, min((len(rows) for _, rows in saved.work.get("chains", [])), default=0))
     if saved.interrupted:
         saved.report_interrupt(f"Each chain has {draws:,} draws" if draws else None)
     warmed = saved.work["warmed"]  # again, since an interrupt may have come before it was read
+    likelihood = selection.likelihood
+    target = Target(likelihood, priors, quit_early)
     rows = np.array([rows[:draws] for _, rows in saved.work["chains"]])
     records = {name: rows[name].copy() for name in rows.dtype.names or ()}
     free = records.pop("free")
@@ -176,21 +175,50 @@ def pmmh(
     _check_mixing(
         posterior, warmed.noise.sd, noise_complaint(likelihood, warmed.noise, _MAX_NOISE_SD)
     )
+    spent = selection.n_simulations + warmed.n_simulations
     return PMMHResult(
         posterior=as_dataset(posterior),
         warmup=as_dataset(_by_name(priors, warmed.points)),
         acceptance_rate=records["accepted"].mean(axis=1),
         sample_stats=as_dataset(records),
         log_likelihood_sd=warmed.noise.sd,
-        n_simulations=warmed.n_simulations + int(records["n_simulations"].sum()),
+        n_simulations=spent + int(records["n_simulations"].sum()),
         likelihood=likelihood,
+        report=selection.report,
         index=index,
     )
 
 
+def _warm(
+    saved: Checkpoint,
+    target: Target,
+    starts: list[Floats | None],
+    chains: int,
+    warmup: int,
+    lazy: bool,
+    n_jobs: int,
+) -> None:
+    """Leave "warmed" and "chains" in the checkpoint, in place of the steps that led to them."""
+    _, check_rng, *streams = saved.streams(2 + max(chains, _MIN_SEARCHES))
+    # 1. Find a start for each chain.
+    running, widths, ends = start_chains(saved, streams, target, starts, chains, n_jobs)
+    # 2. Warm up, and learn the posterior's shape from all the chains together.
+    running, target, proposal, early = warm_up(saved, target, running, widths, warmup, lazy, n_jobs)
+    centre = proposal.most_central(np.vstack([*early, running[0].current.free]))
+    noise = measure_noise(check_rng, target.likelihood, target.prior.constrain(centre), n_jobs)
+    spent = noise.n_simulations + sum(chain.n_simulations for chain in running)
+    saved.replace_all(
+        {name: work for name, work in saved.work.items() if name == CHOICE}
+        | {
+            "warmed": Warmed(proposal, target.lazy, early, ends, noise, spent),
+            "chains": [Sampled(chain, no_rows(len(centre))) for chain in running],
+        }
+    )
+
+
 def _check_same_model(saved: Checkpoint, target: Target) -> None:
-    if saved.work:
-        pieces = saved.work.get("chains") or list(saved.work.values())
+    if steps := [work for name, work in saved.work.items() if name != CHOICE]:
+        pieces = saved.work.get("chains") or steps
         visit = pieces[0][0].current  # a search, a window and a Sampled each begin with a chain
         again = target.likelihood.run(target.prior.constrain(visit.free), visit.seed)
         saved.check_repeats(visit.run.totals, again.totals)

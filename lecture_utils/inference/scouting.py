@@ -9,6 +9,8 @@ import numpy as np
 from .._types import Floats
 from ..filters import ABCFilter, AliveFilter, ParticleFilter
 from ..matching import Matching
+from ..priors import Prior
+from ..weights import robust_scale
 from .likelihood import Likelihood, Visit
 from .walker import WIDEST, Walker
 
@@ -58,6 +60,23 @@ def scout(
     return (
         f"No parameters were found with a positive likelihood. The best run collapsed at t={t}, "
         f"on y={likelihood.y[t]}. {remedy} If you know better parameters, pass them as start."
+    )
+
+
+def scout_prior(
+    rng: np.random.Generator, likelihood: Likelihood, prior: Prior, start: Floats | None
+) -> Start | str:
+    """Climb the posterior from `start`, or else from the best of some draws from the prior."""
+    draws = prior.sample_free(rng, 200)
+    spread = robust_scale(draws)
+    widths = np.where(prior.bounds.limited, np.minimum(spread, WIDEST), spread) / 2
+    if start is None:  # those draws may all be absurd, so try two plainer guesses too
+        guesses = np.median(draws, axis=0), np.zeros(len(widths))
+        candidates = np.vstack([*guesses, draws[: 8 * len(widths)]])
+    else:
+        candidates = prior.unconstrain(start[None])
+    return scout(
+        rng, likelihood, candidates, widths, lambda free: float(prior.logpdf_free(free[None])[0])
     )
 
 

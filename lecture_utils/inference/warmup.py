@@ -37,13 +37,13 @@ def start_chains(
     saved: Checkpoint,
     streams: list[np.random.Generator],
     target: Target,
-    start: Floats | None,
+    starts: list[Floats | None],
     n: int,
     n_jobs: int,
 ) -> tuple[list[Chain], Floats, list[Visit]]:
     """n chains, the posterior's rough widths, and the good ends of one search for each stream."""
     seeds = [new_seed(stream) for stream in streams[:n]]  # first: a worker uses a copy of a stream
-    calls = [(stream, target, start) for stream in streams]
+    calls = [(stream, target, start) for stream, start in zip(streams, itertools.cycle(starts))]
     # A failure is not stored, so that a mended model gets a new search.
     searches = saved.map("search", start_chain, calls, n_jobs, lambda end: not isinstance(end, str))
     found = list(progress(searches, "Searching", len(calls)))

@@ -15,7 +15,9 @@ from .._checks import Place
 from .._types import Floats
 from ..distances import as_distance
 from ..exact import GridFilter, KalmanFilter
-from ..filters import ABCFilter, AliveFilter, BootstrapFilter, ProductABCFilter
+from ..filters import ABCFilter, AliveFilter, BinnedFilter, BootstrapFilter, ProductABCFilter
+from ..filters.tuned import TunedFilter
+from ..inference.automatic.binning import FINE
 from ..inference.estimators import Estimator
 from ..matching import Matching, summarise
 from ..observations import is_missing
@@ -76,6 +78,8 @@ def first_difference(one: Footing, other: Footing) -> str | None:
 
 
 def _is_standard(estimator: Estimator) -> bool:
+    if isinstance(estimator, TunedFilter):  # it stands for the model's own density, unless coarse
+        return not isinstance(estimator, BinnedFilter) or estimator.spacing <= FINE
     if type(estimator) is ProductABCFilter:
         return (estimator.kernel, estimator.distance) in _FACTORING
     return type(estimator) in _KNOWN
@@ -86,6 +90,8 @@ def _matching(estimator: Estimator) -> Matching:
         return Matching(epsilon=estimator.epsilon, kernel="gaussian")
     if isinstance(estimator, GridFilter):
         return estimator.matching
+    if isinstance(estimator, TunedFilter):
+        return Matching(epsilon=0.0, summary=estimator.summary)
     return estimator if isinstance(estimator, Matching) else Matching(epsilon=0.0)
 
 
@@ -93,6 +99,8 @@ def _own_settings(estimator: Estimator) -> Footing:
     """Whatever else a filter of another kind holds may define its kernel."""
     if _is_standard(estimator):
         return {}
+    if isinstance(estimator, BinnedFilter):
+        return {"bins": np.array([estimator.lower, estimator.upper])}
     if dataclasses.is_dataclass(estimator):
         names = {field.name for field in dataclasses.fields(estimator)}
     else:

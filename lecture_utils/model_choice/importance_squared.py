@@ -15,6 +15,9 @@ from .._checks import check_count
 from .._types import Floats, Seed, Theta
 from ..bounds import Bounds
 from ..exceptions import DegeneracyWarning
+from ..filters.tuned import TunedFilter
+from ..inference import PMMHResult
+from ..inference.automatic.selection import Selection
 from ..inference.estimators import Estimator
 from ..inference.likelihood import Likelihood
 from ..inference.noise_level import NoiseLevel, measure_noise, noise_complaint
@@ -38,7 +41,7 @@ def evidence(
     prior: Mapping[str, Any],
     y: Any,
     *,
-    estimator: Estimator,
+    estimator: Estimator | None = None,
     fixed: Theta | None = None,
     start: Start = None,
     draws: int = 2000,
@@ -63,8 +66,10 @@ def evidence(
         Unlike a posterior, the evidence depends on its width however many data there are. The
         model must run everywhere in its support. `{}` means that every parameter is fixed.
     y : array_like, shape (T,) or (T, k)
-    estimator : any filter
-        Give it enough particles that its log-likelihood has a standard deviation near 1.
+    estimator : any filter, optional
+        By default that of a fit in `start` to the same model and data, or else the best that the
+        model allows, as for `lu.pmmh`. Give a filter of your own enough particles that its
+        log-likelihood has a standard deviation near 1.
     fixed : dict, optional
         The values of the other parameters.
     start : dict, PMMHResult or Evidence, optional
@@ -99,25 +104,42 @@ def evidence(
     check_model(model)
     (y, _), rng = model.read(y), np.random.default_rng(rng)
     fixed = {} if fixed is None else fixed
-    if isinstance(prior, Mapping) and not prior:
-        nothing = Parameters([], Bounds(np.empty(0), np.empty(0)), fixed)
-        likelihood = Likelihood(model, y, estimator, nothing)
-        footing, centre, spent = footing_of(estimator, y), np.empty(0), 0
-        sample, n_simulations = _repeat(rng, likelihood, draws, n_jobs)
+    priors = None if isinstance(prior, Mapping) and not prior else Prior(prior)
+    if priors is None:
+        parameters = Parameters([], Bounds(np.empty(0), np.empty(0)), fixed)
     else:
-        priors = Prior(prior)
-        likelihood = Likelihood(
-            model, y, estimator, Parameters.for_prior(priors, fixed, "evidence")
-        )
-        footing = footing_of(estimator, y)
-        # 1. Find the posterior, and shape a candidate to it.
-        pilot = first_guess(rng, likelihood, priors, start, searches, n_jobs)
-        pilot = adapt(rng, likelihood, pilot, n_jobs)
-        centre, spent = _centre(pilot), pilot.n_simulations
-        sample, n_simulations = weigh_draws(rng, likelihood, pilot, draws, n_jobs)
+        parameters = Parameters.for_prior(priors, fixed, "evidence")
+    earlier = start.likelihood if isinstance(start, PMMHResult | Evidence) else None
+    if estimator is None and earlier and isinstance(earlier.estimator, TunedFilter):
+        estimator = earlier.estimator if earlier.model is model else None
+    selection = Selection(model, y, parameters, priors, estimator, lambda _: rng, n_jobs)
+    point = None if start is None or earlier else parameters.starting_point(start)  # type: ignore[arg-type]
+    selection.choose(point)
+    while True:
+        likelihood = selection.likelihood
+        footing = footing_of(likelihood.estimator, y)
+        if priors is None:
+            centre, spent = np.empty(0), 0
+            sample, n_simulations = _repeat(rng, likelihood, draws, n_jobs)
+        else:
+            # 1. Find the posterior, and shape a candidate to it.
+            starts: Any = start if earlier else selection.starts(point)
+            pilot = first_guess(rng, likelihood, priors, starts, searches, n_jobs)
+            pilot = adapt(rng, likelihood, pilot, n_jobs)
+            centre, spent = _centre(pilot), pilot.n_simulations
+            sample, n_simulations = weigh_draws(rng, likelihood, pilot, draws, n_jobs)
+        if not selection.is_learned or selection.review(sample.resample(1000, rng=rng)[None]):
+            break
     noise = measure_noise(rng, likelihood, centre, n_jobs)
     spent += noise.n_simulations + _check_weights(rng, sample, likelihood, noise, n_jobs)
-    return Evidence(sample, noise.sd, n_simulations + spent, likelihood, footing)
+    return Evidence(
+        sample,
+        noise.sd,
+        n_simulations + spent + selection.n_simulations,
+        likelihood,
+        footing,
+        selection.report,
+    )
 
 
 def weigh_draws(

@@ -4,6 +4,7 @@ Searches find the peaks. Rounds of importance sampling then refit the candidate,
 of all the rounds so far (Cornuet, Marin, Mira and Robert, 2009).
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -61,16 +62,16 @@ def first_guess(
     rng: np.random.Generator,
     likelihood: Likelihood,
     prior: Prior,
-    start: Start,
+    start: list[Floats | None] | PMMHResult | Evidence,
     searches: int,
     n_jobs: int,
 ) -> Pilot:
     """One component for each search, or for each chain of an earlier fit."""
     if isinstance(start, PMMHResult | Evidence):
         return _from_draws(prior, _earlier_draws(rng, prior, start))
-    point = None if start is None else likelihood.parameters.starting_point(start)
     target = Target(likelihood, prior, quit_early=False)
-    calls = [(stream, target, point) for stream in independent_streams(rng, searches)]
+    streams = independent_streams(rng, searches)
+    calls = [(stream, target, point) for stream, point in zip(streams, itertools.cycle(start))]
     outcomes = list(progress(parallel_map(start_chain, calls, n_jobs), "Searching", searches))
     found = [each for each in outcomes if not isinstance(each, str)]
     if not found:

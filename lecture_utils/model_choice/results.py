@@ -24,6 +24,8 @@ class Evidence:
         Holds the `model`, `y` and `estimator` that were used.
     footing
         What this is the density of. `compare` insists that it is the same for every model.
+    report : str
+        Which filter was used, and why.
     """
 
     sample: WeightedSample
@@ -31,6 +33,7 @@ class Evidence:
     n_simulations: int
     likelihood: Likelihood
     footing: Footing
+    report: str = ""
 
     def __repr__(self) -> str:
         return (

@@ -1,7 +1,7 @@
-"""Choose an ABC filter's settings from a pilot, and see what its ε costs in bias."""
+"""Choose a filter from a simulator alone, and see what an ε of your own costs in bias."""
 
-from .report import Tuning
+from ..inference.automatic.report import Tuning
+from ..inference.automatic.tuner import tune
 from .sensitivity import Sensitivity, vary_epsilon
-from .tuner import tune
 
 __all__ = ["Sensitivity", "Tuning", "tune", "vary_epsilon"]

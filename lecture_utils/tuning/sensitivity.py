@@ -1,4 +1,4 @@
-"""See ABC's bias: fit at several values of ε, and follow the estimates back to ε = 0."""
+"""See ABC's bias: fit at several values of ε, and with none."""
 
 import math
 from collections.abc import Mapping
@@ -15,11 +15,11 @@ from .._types import Floats, Seed, Theta
 from ..exact import KalmanFilter
 from ..filters import ABCFilter, AliveFilter
 from ..inference import maximum_likelihood, pmmh
+from ..inference.automatic.problem import read_guess
+from ..inference.automatic.tuner import tune
 from ..monte_carlo import Estimate
 from ..observations import is_missing
 from ..state_space import StateSpaceModel, check_model
-from ..transforms import Rescale
-from .pilot import read_guess
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,12 +39,13 @@ class Sensitivity:
     spreads : dict of name -> shape (m,)
         Standard errors, or posterior standard deviations.
     bias : dict of name -> Estimate
-        Of the first estimate, from a straight line in ε², with a Monte Carlo error that is widened
-        if the estimates stray from the line.
+        The first estimate less the one with no ε, and the Monte Carlo error of that difference.
     extrapolated : dict of name -> float
-        Where that line meets ε = 0.
+        The estimate at ε = 0.
     fits : list
-        The results of `maximum_likelihood` or `pmmh`.
+        The results of `maximum_likelihood` or `pmmh` at each ε.
+    reference
+        The same with no ε.
     """
 
     epsilons: Floats
@@ -54,6 +55,7 @@ class Sensitivity:
     bias: dict[str, Estimate]
     extrapolated: dict[str, float]
     fits: list[Any]
+    reference: Any
 
     def __repr__(self) -> str:
         parts = [
@@ -87,16 +89,17 @@ def vary_epsilon(
     y: Any,
     *,
     estimator: ABCFilter | KalmanFilter,
-    factors: Any = None,
+    factors: Any = (2, 3),
     fixed: Theta | None = None,
     checkpoint: PathLike | None = None,
     rng: Seed = None,
     **options: Any,
 ) -> Sensitivity:
-    """Fit the model at the filter's ε and at multiples of it, to see how the estimates move.
+    """Fit the model at the filter's ε, at multiples of it, and with no ε, to see ABC's bias.
 
-    The bias of a symmetric kernel grows as ε², so fits at a larger ε, which are no dearer, show it
-    magnified. The extrapolation holds only while ε is small: look at the estimates too.
+    The fit with no ε uses the default filter, or with a summary `tune`'s. No extrapolation could
+    replace it: the bias may level off, and fits at larger ε then agree and are all wrong. It raises
+    ValueError where `tune` does.
 
     Parameters
     ----------
@@ -106,12 +109,11 @@ def vary_epsilon(
         posterior means of `pmmh`.
     y : array_like, shape (T,) or (T, k)
     estimator : a filter with a positive epsilon
-    factors : list of numbers, optional
-        The other values of ε, as multiples of the filter's. One below 1 gets more simulations. By
-        default 2 and 3; or 0.5 and 2 under a transform that bends, where the bias may level off.
+    factors : list of numbers
+        The other values of ε, as multiples of the filter's. One below 1 gets more simulations.
     fixed : dict, optional
     checkpoint : path, optional
-        Each fit keeps its own, with a number added to this name.
+        Each fit keeps its own, with a suffix added to this name.
     rng : seed or Generator
     **options
         For each fit, such as `bounds`, or `draws` and `n_jobs`.
@@ -131,34 +133,44 @@ def vary_epsilon(
     epsilons = _epsilons(estimator, factors, options)
     parameters, prior = read_guess(model, guess, fixed)
     fit_with: Any = pmmh if prior else maximum_likelihood
-    fits = []
     # Without a seed, each fit must be free to take the one in its checkpoint.
-    streams = [None] * len(epsilons) if rng is None else independent_streams(rng, len(epsilons))
-    for i, (epsilon, stream) in enumerate(zip(epsilons.tolist(), streams, strict=True)):
-        abc = _at(estimator, epsilon, model.read(y)[0])
-        path = checkpoint and Path(checkpoint).with_stem(f"{Path(checkpoint).stem}-{i}")
+    n = len(epsilons) + 2
+    *streams, last, tuning = [None] * n if rng is None else independent_streams(rng, n)
+
+    def fit(abc: Any, suffix: object, stream: Seed, options: Mapping[str, Any]) -> Any:
+        path = checkpoint and Path(checkpoint).with_stem(f"{Path(checkpoint).stem}-{suffix}")
         with stopping_at_interrupt():
-            fit = fit_with(
+            return fit_with(
                 model, guess, y, estimator=abc, fixed=fixed, checkpoint=path, rng=stream, **options
             )
-        fits.append(fit)
+
+    fits = [
+        fit(_at(estimator, epsilon, model.read(y)[0]), i, stream, options)
+        for i, (epsilon, stream) in enumerate(zip(epsilons.tolist(), streams, strict=True))
+    ]
+    unbiased = None
+    if (summary := getattr(estimator, "summary", None)) is not None:
+        # A resumed fit must be given the same filter, so with no seed this takes a fixed one.
+        unbiased = tune(model, guess, y, fixed=fixed, summary=summary, rng=tuning or 0).filter
+    reference = fit(unbiased, "exact", last, {k: v for k, v in options.items() if k != "gradient"})
     read = _read_posterior if prior else _read_peak
     rows = {name: np.array([read(fit, name) for fit in fits]).T for name in parameters.names}
     estimates, errors, spreads = ({name: row[i] for name, row in rows.items()} for i in range(3))
-    lines = {name: _line(epsilons, estimates[name], errors[name]) for name in rows}
-    bias = {name: slope for name, (_, slope) in lines.items()}
-    limits = {name: limit for name, (limit, _) in lines.items()}
-    return Sensitivity(epsilons, estimates, errors, spreads, bias, limits, fits)
+    limits, bias = {}, {}
+    for name in rows:
+        limits[name], error, _ = read(reference, name)
+        bias[name] = Estimate(estimates[name][0] - limits[name], math.hypot(errors[name][0], error))
+    return Sensitivity(epsilons, estimates, errors, spreads, bias, limits, fits, reference)
 
 
 def _epsilons(estimator: Any, factors: Any, options: Mapping[str, Any]) -> Floats:
     if not isinstance(estimator, ABCFilter | KalmanFilter) or estimator.epsilon == 0:
-        raise ValueError("vary_epsilon needs an ABC, alive or Kalman filter with epsilon above 0.")
+        raise ValueError(
+            "vary_epsilon needs an ABC, alive or Kalman filter with epsilon above 0. The filters "
+            "that lu.tune makes by default have no epsilon, and so no such bias to measure."
+        )
     if options.get("noisy") or getattr(estimator, "noise", None):
         raise ValueError("Noisy ABC has no bias from epsilon to measure. Leave the noise out.")
-    if factors is None:
-        is_linear = isinstance(getattr(estimator, "transform", None), Rescale | None)
-        factors = (2, 3) if is_linear else (0.5, 2)
     factors = np.append(1.0, as_vector(np.atleast_1d(factors), "factors"))
     if not (np.isfinite(factors) & (factors > 0)).all() or len(set(factors)) < len(factors):
         raise ValueError(f"factors must be positive, distinct and not 1, unlike {factors[1:]}.")
@@ -188,16 +200,3 @@ def _read_posterior(fit: Any, name: str) -> tuple[float, float, float]:
     draws = fit.posterior[name].values
     means = [batch.mean() for batch in np.array_split(draws.ravel(), min(_N_BATCHES, draws.size))]
     return draws.mean(), np.std(means, ddof=1) / math.sqrt(len(means)), draws.std()
-
-
-def _line(epsilons: Floats, estimates: Floats, errors: Floats) -> tuple[float, Estimate]:
-    """Weighted least squares on (ε / ε₀)²: the intercept, and the slope or bias at ε₀."""
-    if not np.isfinite(errors).all():
-        return math.nan, Estimate(math.nan, math.nan)
-    weights = 1 / np.maximum(errors, 1e-9 * np.abs(estimates).max() + 1e-100) ** 2
-    squares = (epsilons / epsilons[0]) ** 2
-    x, gaps = (each - np.average(each, weights=weights) for each in (squares, estimates))
-    slope = (weights * x) @ gaps / (information := weights @ x**2)
-    misfit = weights @ (gaps - slope * x) ** 2 / max(len(x) - 2, 1)
-    intercept = np.average(estimates - slope * squares, weights=weights)
-    return float(intercept), Estimate(float(slope), math.sqrt(max(misfit, 1) / information))

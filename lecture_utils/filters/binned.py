@@ -1,0 +1,118 @@
+"""An ABC filter that matches on bins, and so adds no noise to the model."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.random import Generator
+
+from .._types import Array, Floats, Indices, Mask, Observation, Theta, compiled
+from ..observations import is_missing
+from ..resampling import SCHEMES
+from ..simulator import draw_columns
+from ..state_space import StateSpaceModel
+from .clouds import Cloud
+from .tuned import TunedFilter
+
+_MAX_BATCH = 2**16  # bounds the memory, however many simulations a step needs
+_FEWEST_MATCHES = 12  # expected at any step, so that a run seldom collapses
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class BinnedFilter(TunedFilter):
+    """Keep the particles whose simulated observation falls in the real one's bin. See `lu.tune`.
+
+    The estimate is unbiased for the probability of the bins, divided by their widths so that it is
+    on the scale of a density. A fit therefore gives the posterior given the binned data: coarse
+    bins lose information, but unlike a window around each observation they do not alter the model.
+
+    Attributes
+    ----------
+    lower, upper : shape (T, k)
+        The bins' closed ends. They are infinite where nothing was observed.
+    log_widths : shape (T,)
+    rates : shape (T,)
+        The chance of a match at each step, near the posterior. A step's simulations are in
+        proportion to its inverse square root, which gives the least variance for their total.
+    spacing : float
+        Of the edges, in normal scores of each step's predictive distribution.
+    n_particles : int
+        About this many match at a typical step, and this many are kept.
+    """
+
+    lower: Floats
+    upper: Floats
+    log_widths: Floats
+    rates: Floats
+    spacing: float
+
+    @cached_property
+    def sizes(self) -> Indices:
+        """How many particles are simulated at each step."""
+        shares = self.rates**-0.5
+        sizes = np.maximum(self.n_particles * shares * shares.mean(), _FEWEST_MATCHES / self.rates)
+        return np.ceil(sizes).astype(np.intp)
+
+    def log_weights(
+        self, rng: Generator, model: StateSpaceModel, theta: Theta, x: Array, y: Observation, t: int
+    ) -> Floats:
+        return np.where(self._matches(rng, model, theta, x, t), -self.log_widths[t], -np.inf)
+
+    def step(
+        self,
+        rng: Generator,
+        model: StateSpaceModel,
+        theta: Theta,
+        previous: Cloud | None,
+        y: Observation,
+    ) -> Cloud:
+        """Simulate this step's number of particles, and keep n_particles of those that match."""
+        if is_missing(y):
+            return super().step(rng, model, theta, previous, y)
+        t, n = 0 if previous is None else previous.t + 1, self.n_particles
+        self.require_own(y, t)
+        size, found = int(self.sizes[t]), []
+        for parents, x in propose(rng, model, theta, previous, size):
+            hits = self._matches(rng, model, theta, x, t).nonzero()[0]
+            found.append((parents[hits], x[hits]))
+        parents, matched = map(np.concatenate, zip(*found, strict=True))
+        if len(matched) == 0:
+            x, parents = np.resize(x, (n, *x.shape[1:])), np.zeros(n, np.intp)
+            return Cloud(t, x, np.zeros(n), parents if t else None, -math.inf, size, size)
+        # Each match is kept equally often, on average, whether there are too many or too few.
+        kept = ((np.arange(n) + rng.random()) * (len(matched) / n)).astype(np.intp)
+        increment = math.log(len(matched) / size) - self.log_widths[t]
+        ancestors = parents[kept] if t else None
+        return Cloud(t, matched[kept], np.full(n, 1 / n), ancestors, increment, size, size)
+
+    def _matches(
+        self, rng: Generator, model: StateSpaceModel, theta: Theta, x: Array, t: int
+    ) -> Mask:
+        simulated = draw_columns(rng, model, theta, x, self.y[t], t, self.summary)
+        return inside(simulated, self.lower[t], self.upper[t])
+
+
+def propose(
+    rng: Generator, model: StateSpaceModel, theta: Theta, previous: Cloud | None, size: int
+) -> Iterator[tuple[Indices, Array]]:
+    """`size` parents, and the states that they move to, in batches."""
+    for done in range(0, size, _MAX_BATCH):
+        n = min(_MAX_BATCH, size - done)
+        if previous is None:
+            yield np.zeros(n, np.intp), model.sample_initial(rng, theta, n)
+        else:
+            parents = SCHEMES["systematic"](rng, previous.weights, n)
+            x = previous.particles.take(parents, axis=0)
+            yield parents, model.sample_transition(rng, theta, x, previous.t + 1)
+
+
+@compiled
+def inside(simulated: Floats, lower: Floats, upper: Floats) -> Mask:
+    """Which rows lie within the ends in every column. NaN, from a gap in the data, passes."""
+    found = np.ones(len(simulated), np.bool_)
+    for j in range(len(lower)):
+        for i in range(len(found)):
+            found[i] &= not (simulated[i, j] < lower[j]) | (simulated[i, j] > upper[j])
+    return found

@@ -1,0 +1,45 @@
+"""What the filters that `tune` makes have in common: each is made for one series."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar
+
+import numpy as np
+
+from .._types import Floats, Observation, Theta
+from ..simulator import Summary
+from .engine import ParticleFilter
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class TunedFilter(ParticleFilter):
+    """A filter for the series `y`, with the `summary` and `budget` that the tuner was given.
+
+    `starts` holds the unknown parameters at each mode that it found.
+    """
+
+    y: Floats
+    summary: Summary = None
+    starts: Sequence[Theta] = ()
+    budget: int | None = None
+
+    needs: ClassVar[list[str]] = ["observe"]
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({len(self.y):,} steps, {self.n_particles:,} particles)"
+
+    def require_own(self, y: Observation, t: int) -> None:
+        """Raise a ValueError unless y is observation t of the filter's own series."""
+        if t >= len(self._rows) or y.tobytes() != self._rows[t]:  # type: ignore[union-attr]
+            if t < len(self._rows) and np.array_equal(y, self.y[t], equal_nan=True):
+                return
+            raise ValueError(
+                f"This {type(self).__name__} was tuned to other data: they differ at t={t}. "
+                "Call lu.tune with these."
+            )
+
+    @cached_property
+    def _rows(self) -> list[bytes]:
+        return [row.tobytes() for row in self.y]

@@ -1,0 +1,113 @@
+"""Normal approximations to the posterior's modes, in the unconstrained coordinates.
+
+Each is refined by adaptive importance sampling: draw from it, weight the draws by prior times
+likelihood, and refit. Weights that are too uneven are tempered, so that it moves there by steps.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..._types import Floats
+from ...filters import ParticleFilter
+from ...weights import effective_sample_size, normalise
+from .problem import Problem
+
+_INFLATION = 1.3  # of the draws' spread, over the approximation's
+_ESS_SHARE = 0.25
+_HOPELESS = 10.0  # a mode with so much less log mass than another does not matter
+_FLAT_PRIOR_SD = 3.0  # stands in for a prior on a log or logit scale, to keep a fit off its bounds
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """`settled` says that the last step of the sampler found the posterior where it looked."""
+
+    mean: Floats
+    cov: Floats
+    log_mass: float = 0.0
+    settled: bool = False
+
+    @classmethod
+    def of_chains(cls, free: Floats) -> list["Mode"]:
+        """One for each chain, of shape (chains, draws, p), that is far from the earlier ones."""
+        covs = [np.atleast_2d(np.cov(chain.T)) for chain in free]
+        cov = np.mean(covs, axis=0)
+        cov += 1e-6 * np.diag(cov.diagonal() + 1e-6)  # a stuck chain has no spread
+        return _apart([cls(chain.mean(axis=0), cov) for chain in free])
+
+    def sample(self, rng: np.random.Generator, n: int, inflation: float | Floats = 1.0) -> Floats:
+        noise = rng.standard_normal((n, len(self.mean))) * np.reshape(inflation, (-1, 1))
+        return self.mean + noise @ np.linalg.cholesky(self.cov).T
+
+    def distances(self, free: Floats) -> Floats:
+        """From the mean, in standard deviations."""
+        gaps = np.atleast_2d(free - self.mean).T
+        return np.linalg.norm(np.linalg.solve(np.linalg.cholesky(self.cov), gaps), axis=0)
+
+    def reach(self, other: "Mode") -> float:
+        """How far two standard deviations of the other extend, in this one's."""
+        widest = np.linalg.eigvals(np.linalg.solve(self.cov, other.cov)).real.max()
+        return float(self.distances(other.mean)[0] + 2 * math.sqrt(widest))
+
+
+def refine(
+    problem: Problem, estimator: ParticleFilter, modes: list[Mode], max_steps: int, leash: float
+) -> list[Mode]:
+    """Step until each mode settles, or has moved `leash` standard deviations. Largest first."""
+    found = []
+    for first in modes:
+        mode = first
+        for _ in range(max_steps):
+            mode = _step(problem, estimator, mode)
+            if mode.settled or first.distances(mode.mean)[0] > leash:
+                break
+        found.append(mode)
+    found.sort(key=lambda mode: -mode.log_mass)
+    lowest = found[0].log_mass - _HOPELESS
+    # The mass of a mode that is still on the move may be far too low.
+    return _apart([m for m in found if m.log_mass >= lowest - (0 if m.settled else 4 * _HOPELESS)])
+
+
+def _apart(modes: list[Mode]) -> list[Mode]:
+    kept: list[Mode] = []
+    for mode in modes:
+        if all(other.distances(mode.mean)[0] > 3 for other in kept):
+            kept.append(mode)
+    return kept
+
+
+def _step(problem: Problem, estimator: ParticleFilter, mode: Mode) -> Mode:
+    d = len(mode.mean)
+    n = 30 + 12 * d
+    free = mode.sample(problem.rng, n, _INFLATION)
+    log_candidate = -((mode.distances(free) / _INFLATION) ** 2) / 2
+    log_candidate -= np.linalg.slogdet(2 * np.pi * _INFLATION**2 * mode.cov)[1] / 2
+    log_weights = _log_prior(problem, free) - log_candidate
+    log_weights += problem.log_likelihoods(estimator, free)
+    survived = np.isfinite(log_weights)
+    if survived.sum() <= d:
+        centre = free[survived].mean(axis=0) if survived.any() else mode.mean
+        return Mode(centre, mode.cov / 4, -math.inf)
+    power = 1.0
+    while effective_sample_size(normalise(power * log_weights)[0]) < _ESS_SHARE * survived.sum():
+        power *= 0.8
+    weights = normalise(power * log_weights)[0]
+    mean = weights @ free
+    # While the weights are tempered, measure from the old mean: that stretches the next draws along
+    # the way still to go, as in CMA-ES. A few draws say little, so keep some of the old shape.
+    gaps = free - (mean if power > 0.5 else mode.mean)
+    trust = 1 / (1 + d * (weights @ weights) / 2)
+    cov = trust * gaps.T @ (weights[:, None] * gaps)
+    cov += (1 - trust) * mode.cov * min(np.trace(np.linalg.solve(mode.cov, cov)) / d / trust, 1)
+    settled = power > 0.3 and mode.distances(mean)[0] < 0.6 * math.sqrt(d) + 0.2
+    return Mode(mean, cov, normalise(log_weights)[1], bool(settled))
+
+
+def _log_prior(problem: Problem, free: Floats) -> Floats:
+    if problem.prior is not None:
+        return problem.prior.logpdf_free(free)
+    bounds = problem.parameters.bounds
+    gaps = np.where(bounds.limited, (free - problem.anchor) / _FLAT_PRIOR_SD, 0.0)
+    return -np.square(gaps).sum(axis=1) / 2

@@ -1,0 +1,142 @@
+"""A first, rough look for the posterior's modes, with a filter that needs no settings."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import numpy as np
+from numpy.random import Generator
+
+from ..._parallel import parallel_map
+from ..._streams import independent_streams
+from ..._types import Array, Floats, Observation, Theta, compiled
+from ...filters import ParticleFilter
+from ...simulator import Simulator
+from ...state_space import StateSpaceModel
+from ..scouting import Start, scout_from, scout_prior
+from ..walker import WIDEST
+from .modes import Mode
+from .problem import Problem
+
+_N_SEARCHES = 4
+_SEARCH_STEPS = 150  # the searches use only so many observations, until the last
+_NEIGHBOURS = 1 / 8  # of the particles
+_N_HEIGHTS = 4  # runs that measure one height
+_HOPELESS = 12.0  # in log posterior density
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class NearestNeighbourFilter(ParticleFilter):
+    """Keep the simulations nearest to the observation, and estimate its density from their reach.
+
+    It cannot collapse, suits data of any scale, and tells a near miss from a wide one. It is also
+    biased, so it serves only to start from. `resolutions` stand in for a reach of zero.
+    `spikes` holds any value that a continuous column repeats, which is no neighbour of the others.
+    """
+
+    simulator: Simulator
+    resolutions: Floats
+    spikes: Floats
+
+    needs: ClassVar[list[str]] = ["observe"]
+
+    def log_weights(
+        self, rng: Generator, model: StateSpaceModel, theta: Theta, x: Array, y: Observation, t: int
+    ) -> Floats:
+        simulated = self.simulator.draw(rng, theta, x, t)
+        return _nearest(simulated, self.simulator.values[t], self.resolutions, self.spikes)
+
+
+@compiled
+def _nearest(simulated: Floats, y: Floats, resolutions: Floats, spikes: Floats) -> Floats:
+    """Log weights whose mean is the product of each column's estimated density."""
+    n = len(simulated)
+    k, log_density, distances = int(_NEIGHBOURS * n), 0.0, np.zeros(n)
+    for j in np.flatnonzero(~np.isnan(y)):
+        gaps, rank = np.minimum(np.abs(simulated[:, j] - y[j]), 1e100), k
+        apart = (simulated[:, j] == spikes[j]) & (y[j] != spikes[j])
+        if 0 < apart.sum() < n:
+            gaps[apart], rank = 1e100, min(k, (n - apart.sum()) // 2)
+        is_atom = np.count_nonzero(gaps == 0) > 1
+        reach = 0.0 if is_atom else np.partition(gaps, rank)[rank]
+        count = np.count_nonzero(gaps == 0) if is_atom else rank + 0.5 if apart.sum() < n else 0.1
+        log_density += math.log(count / n / (2 * reach + resolutions[j]))
+        distances += gaps / (gaps + 2 * reach + resolutions[j])
+    kept = distances <= np.partition(distances, k)[k]
+    return np.where(kept, log_density - math.log(kept.mean()), -np.inf)
+
+
+def pilot_filter(simulator: Simulator) -> NearestNeighbourFilter:
+    resolutions, spikes = [], []
+    for column in simulator.values.T:
+        values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+        resolutions.append(np.median(np.diff(values)) if len(values) > 1 else 1.0)
+        has_spike = len(values) > 2 and counts.max() > 2 and np.median(counts) == 1
+        spikes.append(values[counts.argmax()] if has_spike else np.nan)
+    # A short series can afford more particles, and has less signal to set against their noise.
+    n_particles = int(np.clip(20_000 / len(simulator.y), 120, 600))
+    return NearestNeighbourFilter(
+        simulator=simulator,
+        resolutions=np.array(resolutions),
+        spikes=np.array(spikes),
+        n_particles=n_particles,
+    )
+
+
+def find_modes(problem: Problem, estimator: ParticleFilter, start: Floats | None) -> list[Mode]:
+    """The distinct peaks at which searches end, highest first."""
+    simulator, brief = problem.simulator, problem
+    if len(simulator.times) > 2 * _SEARCH_STEPS:
+        shorter = replace(simulator, y=simulator.y[: simulator.times[_SEARCH_STEPS]])
+        brief = replace(problem, simulator=shorter, n_particles_moved=0)
+    starts = [start] * (1 if problem.prior is None else _N_SEARCHES)
+    ends = _distinct(brief, estimator, search(brief, estimator, starts))
+    if brief is not problem:
+        problem.n_particles_moved += brief.n_particles_moved
+        points = [problem.parameters.bounds.constrain(end.free) for end in ends]
+        ends = _distinct(problem, estimator, search(problem, estimator, points))
+    problem.anchor = ends[0].free
+    # On a log or logit scale, a width that noise has made too small would take long to undo.
+    limited = problem.parameters.bounds.limited
+    widths = [np.where(limited, end.widths.clip(0.2, WIDEST), end.widths) for end in ends]
+    return [Mode(end.free, np.diag(each**2)) for end, each in zip(ends, widths, strict=True)]
+
+
+def search(problem: Problem, estimator: ParticleFilter, starts: Sequence[Floats | None]) -> list[Start]:
+    """Climb from each start, or from the prior. Raises if every search finds no likelihood."""
+    likelihood, streams = (
+        problem.likelihood(estimator),
+        independent_streams(problem.rng, len(starts)),
+    )
+    more = () if problem.prior is None else (problem.prior,)
+    calls = [(rng, likelihood, *more, start) for rng, start in zip(streams, starts, strict=True)]
+    outcomes = list(parallel_map(scout_prior if more else scout_from, calls, problem.n_jobs))
+    found = [each for each in outcomes if isinstance(each, Start)]
+    if not found:
+        raise ValueError(outcomes[0])
+    problem.n_particles_moved += sum(each.n_simulations for each in found)
+    return found
+
+
+def _distinct(problem: Problem, estimator: ParticleFilter, ends: list[Start]) -> list[Start]:
+    """Leave out an end that is far below the best, or has no valley between it and a better one."""
+    if len(ends) == 1:
+        return ends
+
+    def measure(free: Floats) -> Floats:
+        points = np.tile(free, (_N_HEIGHTS, 1))
+        prior = 0.0 if problem.prior is None else problem.prior.logpdf_free(points)
+        return (problem.log_likelihoods(estimator, points) + prior).clip(min=-1e100)
+
+    runs = np.array([measure(end.free) for end in ends])
+    heights = np.median(runs, axis=1)
+    doubt = 1 + 3 * min(runs[heights.argmax()].std(ddof=1), _HOPELESS)
+    kept: list[Start] = []
+    for i in np.argsort(-heights):
+        if heights[i] < heights.max() - _HOPELESS - doubt:
+            break
+        middles = ((ends[i].free + other.free) / 2 for other in kept)
+        if all(np.median(measure(middle)) < heights[i] - doubt for middle in middles):
+            kept.append(ends[i])
+    return kept

@@ -1,0 +1,145 @@
+"""What every stage of tuning works on, and the experiments that they share."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import numpy as np
+
+from ..._parallel import parallel_map
+from ..._streams import new_seed
+from ..._types import Floats, Theta
+from ...filters import ParticleFilter
+from ...learning.sites import Path, Sampler
+from ...priors import Prior
+from ...simulator import Simulator
+from ...state_space import StateSpaceModel
+from ..likelihood import NO_RUN, Likelihood, Run
+from ..noise_level import NoiseLevel, measure_noise
+from ..parameters import Parameters
+
+Filter = TypeVar("Filter", bound=ParticleFilter)
+
+FEWEST_PARTICLES = 50
+MAX_VARIANCE = 2.0  # of the log-likelihood, in a filter that is fit for use
+_N_RUNS = 24
+_MAX_TRIALS = 4
+_STRETCH = 100  # steps
+_HOPELESS_VARIANCE = 20.0
+
+
+def read_guess(
+    model: StateSpaceModel, guess: Mapping[str, Any], fixed: Theta | None
+) -> tuple[Parameters, Prior | None]:
+    """The unknown parameters, and their prior if the guess is one."""
+    if isinstance(guess, Mapping) and any(hasattr(each, "rvs") for each in guess.values()):
+        prior = Prior(guess)
+        return Parameters.for_prior(prior, fixed, "A fit"), prior
+    return Parameters.for_search(model, guess, fixed, None), None
+
+
+@dataclass
+class Problem:
+    """A simulator with its data, and the parameters to learn. It keeps count of the work done."""
+
+    rng: np.random.Generator
+    simulator: Simulator
+    parameters: Parameters
+    prior: Prior | None
+    n_jobs: int
+    advance: Callable[[int], object] = lambda n_runs: None
+    n_particles_moved: int = 0
+    anchor: Floats | float = 0.0  # with no prior, where a first search ended
+
+    def __post_init__(self) -> None:
+        self.sampler = Sampler(self.rng, self.simulator, self.n_jobs)
+
+    @property
+    def n_simulations(self) -> int:
+        return self.n_particles_moved + self.sampler.n_simulations
+
+    def likelihood(self, estimator: ParticleFilter) -> Likelihood:
+        return Likelihood(self.simulator.model, self.simulator.y, estimator, self.parameters)
+
+    def theta(self, free: Floats) -> Theta:
+        """Checked by the model."""
+        theta = self.parameters.theta(self.parameters.bounds.constrain(free))
+        return self.simulator.model.prepare(theta, "tune", [])
+
+    def log_likelihoods(self, estimator: ParticleFilter, free: Floats) -> Floats:
+        """One run at each row. Where the model refuses to run, the likelihood counts as zero."""
+        return np.array([run.log_likelihood for run in self._runs(estimator, free)])
+
+    def paths(self, estimator: ParticleFilter, free: Floats) -> list[Path]:
+        """The states of one run at each row, for the runs that survive."""
+        found = self._at_each(_path, estimator, free)
+        self.n_particles_moved += sum(spent for _, spent in found)
+        return [path for path, _ in found if path is not None]
+
+    def noise(self, estimator: ParticleFilter, free: Floats, n_runs: int = _N_RUNS) -> NoiseLevel:
+        point = self.parameters.bounds.constrain(free)
+        noise = measure_noise(self.rng, self.likelihood(estimator), point, self.n_jobs, n_runs)
+        self.n_particles_moved += noise.n_simulations
+        self.advance(n_runs)
+        return noise
+
+    def calibrate(
+        self, estimator: Filter, free: Floats, most: int, sd: float = 1.1, n_runs: int = _N_RUNS
+    ) -> tuple[Filter, float]:
+        """Particles, up to `most`, for a noise of about `sd`; and the variance that they give."""
+        for _ in range(_MAX_TRIALS):
+            n = estimator.n_particles
+            variance = _variance(self._runs(estimator, np.tile(free, (n_runs, 1))))
+            wanted = int(min(max(float(f"{n * variance / sd**2:.2g}"), FEWEST_PARTICLES), most))
+            estimator = replace(estimator, n_particles=wanted)
+            if n / 2 <= wanted <= n * 2:  # over so short a range, the variance falls as 1 / n
+                break
+        return estimator, variance * n / wanted
+
+    def _runs(self, estimator: ParticleFilter, free: Floats) -> list[Run]:
+        runs = self._at_each(_run, estimator, free)
+        self.n_particles_moved += sum(run.n_simulations for run in runs)
+        return runs
+
+    def _at_each(self, function: Any, estimator: ParticleFilter, free: Floats) -> list[Any]:
+        likelihood, points = self.likelihood(estimator), self.parameters.bounds.constrain(free)
+        calls = [(likelihood, point, new_seed(self.rng)) for point in points]
+        found = list(parallel_map(function, calls, self.n_jobs))
+        self.advance(len(calls))
+        return found
+
+
+def _variance(runs: list[Run]) -> float:
+    """Of the log-likelihood. Long stretches are nearly independent, so each adds evidence."""
+    totals = np.array([run.totals for run in runs if run.log_likelihood > -math.inf])
+    if len(totals) < 2:
+        return _HOPELESS_VARIANCE
+    ends = np.linspace(totals.shape[1] - 1, -1, 1 + totals.shape[1] // _STRETCH, endpoint=False)
+    parts = np.diff(totals[:, ends[::-1].astype(int)], prepend=0.0)
+    # A chain sticks where runs collapse, so those count as noise too.
+    variance = parts.var(axis=0, ddof=1).sum() - 4 * math.log(len(totals) / len(runs))
+    return min(float(variance), _HOPELESS_VARIANCE)
+
+
+def _run(likelihood: Likelihood, point: Floats, seed: int) -> Run:
+    try:
+        with np.errstate(all="ignore"):
+            return likelihood.run(point, seed)
+    except (ValueError, ArithmeticError):
+        return NO_RUN
+
+
+def _path(likelihood: Likelihood, point: Floats, seed: int) -> tuple[Path | None, int]:
+    rng = np.random.default_rng([seed, 1])
+    try:
+        with np.errstate(all="ignore"):
+            history = likelihood.history(point, seed)
+    except (ValueError, ArithmeticError):
+        return None, 0
+    spent = sum(cloud.n_simulations for cloud in history)
+    if history[-1].collapsed:
+        return None, spent
+    picks = rng.integers(len(history[0].weights), size=len(history))
+    predicted = np.array([cloud.particles[i] for cloud, i in zip(history, picks, strict=True)])
+    return Path(likelihood.theta(point), likelihood.trace(rng, history), predicted), spent

@@ -1,0 +1,215 @@
+"""Learn the observation density where the posterior is, in rounds that find where that is."""
+
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from ..._types import Floats, Indices
+from ...filters import ParticleFilter
+from ...learning import LearnedFilter
+from ...learning.checks import Rarity, is_unreachable, rarities, series_divergence, with_rarities
+from ...learning.density import NotLearnableError, learn
+from ...learning.filter import answers_at
+from ...learning.sites import Path, Site
+from .modes import Mode, refine
+from .problem import Problem
+
+MAX_DIVERGENCE = 0.5  # over the whole series, for a density to be used
+MOST_PARTICLES = 50_000
+_GOOD_DIVERGENCE = 0.15  # above this, learn more for as long as that helps
+_MAX_ROUGH_ROUNDS = 14
+_N_PATHS = 24
+_CHECK_SITES = 600
+_REACH = 5.0  # the posterior must lie within so many sds of what the sites were drawn around
+
+
+class Effort(NamedTuple):
+    """For one round. `size` is the simulations at a site, for each observation in the series."""
+
+    n_sites: int
+    size: float
+    divergence: float  # to aim for, over the series
+    max_stages: int
+
+
+_ROUGH = Effort(400, 2, 1.5, 4)
+_FINE = [Effort(1200, 10, 0.04, 9), Effort(2400, 15, 0.04, 12), Effort(4000, 20, 0.04, 14)]
+
+
+class Learned(NamedTuple):
+    filter: LearnedFilter
+    modes: list[Mode]
+    divergence: float
+
+
+def least_cost(problem: Problem) -> int:
+    """The simulations that one fine round and its check need."""
+    return (_FINE[0].n_sites + _CHECK_SITES) * _size(problem, _FINE[0])
+
+
+def learn_filter(
+    problem: Problem, estimator: ParticleFilter, modes: list[Mode], level: int = 0
+) -> Learned:
+    """From a rough filter and rough modes. Raises NotLearnableError if no density passes."""
+    # The matrices are small, so more threads would only burn time, and could change the rounding.
+    with threadpool_limits(1):
+        rare: list[Rarity] = []
+        # 1. Learn roughly, and move the modes, until they stay where the density was learned.
+        for i in range(_MAX_ROUGH_ROUNDS if level == 0 else 0):
+            estimator, before = _learn_around(problem, estimator, modes, _ROUGH, []), modes
+            # Far from the posterior a filter is noisy, but the slope is steep enough to follow.
+            most = min(200 * 2**i, MOST_PARTICLES // 10)
+            estimator = problem.calibrate(estimator, modes[0].mean, most, sd=1.4, n_runs=6)[0]
+            modes = refine(problem, estimator, modes, max_steps=4, leash=3.5)
+            if _stayed(before, modes) and modes[0].settled:
+                break
+        # 2. Learn finely, and check against fresh simulations. Learn more while that is needed.
+        best: Learned | None = None
+        for _ in range(2 * len(_FINE)):
+            if isinstance(estimator, LearnedFilter):
+                rare = rarities(estimator.density, _paths(problem, estimator, modes, 6))
+            estimator, before = _learn_around(problem, estimator, modes, _FINE[level], rare), modes
+            estimator = problem.calibrate(estimator, modes[0].mean, MOST_PARTICLES, n_runs=16)[0]
+            modes = refine(problem, estimator, modes, max_steps=3, leash=3.5)
+            if not _stayed(before, modes):
+                continue
+            latest = Learned(estimator, modes, check(problem, estimator, _draws(problem, modes)))
+            helped = best is None or latest.divergence < 0.7 * best.divergence
+            best = latest if best is None or latest.divergence < best.divergence else best
+            level += 1
+            if best.divergence <= _GOOD_DIVERGENCE or not helped or level == len(_FINE):
+                break
+    if best is None:
+        raise NotLearnableError("the posterior kept leaving the region that it was learned on")
+    if best.divergence > MAX_DIVERGENCE:
+        raise NotLearnableError(
+            f"it differed from fresh simulations by a divergence of {best.divergence:.2g}, where "
+            f"{MAX_DIVERGENCE} is allowed",
+            best.modes,
+        )
+    return best
+
+
+def check(problem: Problem, estimator: LearnedFilter, free: Floats) -> float:
+    """The density's divergence over the series, at some draws of the posterior.
+
+    Raises ValueError if an observation lies beyond the reach of any simulation.
+    """
+    sampler = problem.sampler
+    paths = _surviving(problem.paths(estimator, free))
+    rare = rarities(estimator.density, paths[:8])
+    for rarity in rare:
+        if is_unreachable(sampler, paths, rarity):
+            raise unreachable(problem, rarity.t)
+    chosen = _even_times(problem, max(_CHECK_SITES, min(len(problem.simulator.times), 2000)))
+    sites = [paths[i % len(paths)].site(t) for i, t in enumerate(chosen.tolist())]
+    design = with_rarities(sampler, sites, _size(problem, _FINE[0]), paths, rare)
+    with threadpool_limits(1):
+        return series_divergence(sampler, estimator.density, design)
+
+
+def unreachable(problem: Problem, t: int) -> ValueError:
+    return ValueError(
+        f"Millions of simulations came nowhere near y={problem.simulator.y[t]} at t={t}, even with "
+        "parameters that suit the other data, so no simulator can say how likely it is. If it is "
+        "an error, set it to NaN. If not, the model must be able to produce it: give it heavier "
+        "tails, or write its observation_logpdf."
+    )
+
+
+def _learn_around(
+    problem: Problem,
+    estimator: ParticleFilter,
+    modes: list[Mode],
+    effort: Effort,
+    rare: list[Rarity],
+) -> LearnedFilter:
+    simulator, parameters = problem.simulator, problem.parameters
+    sites, paths = [], []
+    for mode in modes:
+        paths += (own := _paths(problem, estimator, [mode], _N_PATHS, inflation=1.4))
+        sites += _scatter(problem, mode, own, effort.n_sites)
+    sites = [sites[i] for i in problem.rng.permutation(len(sites))]
+    paths = [paths[i] for i in problem.rng.permutation(len(paths))]
+    design = with_rarities(problem.sampler, sites, _size(problem, effort), paths, rare)
+    with np.errstate(all="ignore"):
+        density = learn(
+            problem.sampler,
+            design,
+            parameters.names,
+            parameters.bounds,
+            effort.divergence / len(simulator.times),
+            effort.max_stages,
+        )
+    read = density.features.parameters_read(sites[0].x)
+    probes = [site._replace(theta={name: site.theta[name] for name in read}) for site in sites[:8]]
+    return LearnedFilter(
+        y=simulator.y,
+        summary=simulator.summary,
+        n_particles=estimator.n_particles,
+        density=density,
+        probes=probes,
+        answers=answers_at(simulator, probes, sites[0].theta),
+    )
+
+
+def _scatter(problem: Problem, mode: Mode, paths: list[Path], n: int) -> list[Site]:
+    """Sites along the paths, half of them at particles that a filter would have to reject."""
+    rng, bounds, names = problem.rng, problem.parameters.bounds, problem.parameters.names
+    extremes = np.resize(_extreme_times(problem, paths), n // 6)
+    times = rng.permutation(np.append(_even_times(problem, n - len(extremes)), extremes)).tolist()
+    centres = bounds.unconstrain(np.array([[p.theta[name] for name in names] for p in paths]))
+    jitters = mode.sample(rng, n, rng.uniform(0.5, 2.2, n)) - mode.mean
+    sites = []
+    for i, (t, jitter) in enumerate(zip(times, jitters, strict=True)):
+        which = i // 2 % len(paths)
+        x = (paths[which].predicted if i % 2 else paths[which].smoothed)[t : t + 1]
+        try:  # the model may refuse a value so far out, or overflow
+            with np.errstate(all="ignore"):
+                site = Site(problem.theta(centres[which] + jitter), x, t)
+                problem.simulator.draw(rng, site.theta, x.repeat(64, axis=0), t)
+        except (ValueError, ArithmeticError):
+            continue
+        if np.isfinite(x).all():
+            sites.append(site)
+    return sites
+
+
+def _even_times(problem: Problem, n: int) -> Indices:
+    return problem.rng.permutation(np.resize(problem.rng.permutation(problem.simulator.times), n))
+
+
+def _extreme_times(problem: Problem, paths: list[Path]) -> Indices:
+    """Where a state, an observation or a covariate is at its highest or lowest."""
+    simulator, times = problem.simulator, problem.simulator.times
+    series = [np.mean([path.smoothed for path in paths], axis=0), simulator.values]
+    series += [] if simulator.model.covariates is None else [np.asarray(simulator.model.covariates)]
+    order = np.column_stack([each[times] for each in series]).argsort(axis=0)
+    return problem.rng.permutation(times[np.unique([order[:3], order[-3:]])])
+
+
+def _paths(
+    problem: Problem, estimator: ParticleFilter, modes: list[Mode], n: int, inflation: float = 1.0
+) -> list[Path]:
+    return _surviving(problem.paths(estimator, _draws(problem, modes, n, inflation)))
+
+
+def _draws(
+    problem: Problem, modes: list[Mode], n: int = _N_PATHS, inflation: float = 1.0
+) -> Floats:
+    return np.vstack([modes[i % len(modes)].sample(problem.rng, 1, inflation) for i in range(n)])
+
+
+def _surviving(paths: list[Path]) -> list[Path]:
+    if not paths:
+        raise NotLearnableError("the model would not run near the parameters that were found")
+    return paths
+
+
+def _size(problem: Problem, effort: Effort) -> int:
+    return round(effort.size * max(len(problem.simulator.times), 250))
+
+
+def _stayed(before: list[Mode], after: list[Mode]) -> bool:
+    return all(min(old.reach(new) for old in before) < _REACH for new in after)

@@ -1,0 +1,214 @@
+"""A fit's filter: chosen if the user gave none, and checked afterwards if it was learned."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._checkpoint import Checkpoint
+from ..._progress import progress_bar
+from ..._types import Floats
+from ...exact import KalmanFilter
+from ...filters import BootstrapFilter
+from ...filters.binned import BinnedFilter
+from ...filters.tuned import TunedFilter
+from ...learning import LearnedDensity, LearnedFilter
+from ...learning.features import Features
+from ...learning.filter import answers_at
+from ...learning.marginal import Marginal
+from ...learning.network import Network
+from ...learning.sites import Site
+from ...learning.support import Scale, Support
+from ...priors import Prior
+from ...simulator import Simulator
+from ...state_space import StateSpaceModel
+from ..estimators import Estimator, check_estimator
+from ..likelihood import Likelihood
+from ..parameters import Parameters
+from .modes import Mode
+from .problem import Problem
+from .report import Tuning, as_text
+from .rounds import MAX_DIVERGENCE, check
+from .tuner import fall_back, learn_or_fall_back, tune_bootstrap, tune_simulator
+
+CHOICE = "choice"  # its name in a checkpoint
+_MAX_RELEARNINGS = 2
+_N_CHECKED = 24  # draws
+_NEGLIGIBLE_SHARE = 0.002
+
+
+class Choice(NamedTuple):
+    """`fingerprint` comes from a few simulations, by which a resumed fit knows its model."""
+
+    estimator: Estimator
+    starts: list[dict[str, float]]
+    report: str
+    n_simulations: int = 0
+    n_revisions: int = 0
+    fingerprint: Floats | None = None
+
+
+# Checkpoints hold these by the names of their fields, so a change to one needs a migration.
+RECORDS = [Choice, BootstrapFilter, BinnedFilter, LearnedFilter, LearnedDensity, Features]
+RECORDS += [Marginal, Network, Scale, Site, Support]
+
+
+class Selection:
+    """Call `choose`, fit with `likelihood`, and fit again for as long as `review` says no.
+
+    `stream(i)` is the generator for the i-th piece of work. A choice that took any work is kept in
+    the checkpoint, where it replaces all that was done with an earlier one.
+    """
+
+    def __init__(
+        self,
+        model: StateSpaceModel,
+        y: Floats,
+        parameters: Parameters,
+        prior: Prior | None,
+        estimator: Estimator | None,
+        stream: Callable[[int], np.random.Generator],
+        n_jobs: int = 1,
+        saved: Checkpoint | None = None,
+    ) -> None:
+        if estimator is not None:
+            check_estimator(estimator)
+        summary = estimator.summary if isinstance(estimator, TunedFilter) else None
+        self._simulator, self._parameters = Simulator(model, y, summary), parameters
+        self._prior, self._stream, self._n_jobs, self._saved = prior, stream, n_jobs, saved
+        self._verdict, self._n_checking = "", 0
+        self._choice: Choice | None = None
+        if saved is not None and CHOICE in saved.work:
+            self._choice = _with_summary(saved.work[CHOICE], summary)
+            saved.check_repeats(self._choice.fingerprint, self._fingerprint(self._choice))
+        elif estimator is not None:
+            report = as_text({"Filter": f"{estimator!r}, as given."})
+            self._choice = Choice(estimator, list(getattr(estimator, "starts", [])), report)
+        elif model.linear_gaussian is not None and model.covariates is None:
+            why = "The Kalman filter, since the model is linear and Gaussian. It is exact."
+            self._choice = Choice(KalmanFilter(), [], as_text({"Filter": why}))
+
+    @property
+    def choice(self) -> Choice:
+        assert self._choice is not None
+        return self._choice
+
+    @property
+    def likelihood(self) -> Likelihood:
+        model, y = self._simulator.model, self._simulator.y
+        return Likelihood(model, y, self.choice.estimator, self._parameters)
+
+    @property
+    def report(self) -> str:
+        return self.choice.report + self._verdict
+
+    @property
+    def n_simulations(self) -> int:
+        return self.choice.n_simulations + self._n_checking
+
+    @property
+    def is_learned(self) -> bool:
+        return isinstance(self.choice.estimator, LearnedFilter)
+
+    def choose(self, start: Floats | None) -> None:
+        """Tune a filter, unless there is one that suits the model and the data."""
+        model = self._simulator.model
+        if self._choice is None:
+            if not self._parameters.names:
+                raise ValueError("With every parameter fixed, pass an estimator.")
+            has_density = model.observation_logpdf is not None
+            with self._problem(0) as problem:
+                self._adopt((tune_bootstrap if has_density else tune_simulator)(problem, start))
+        elif isinstance(given := self.choice.estimator, TunedFilter) and not self._suits(given):
+            why = "The given filter was tuned for other data, or another model, so it was replaced."
+            learn = None if isinstance(given, LearnedFilter) else False
+            with self._problem(0) as problem:
+                self._adopt(tune_simulator(problem, start, given.budget, learn), why)
+
+    def starts(self, start: Floats | None) -> list[Any]:
+        """Where searches should begin: at the user's start if a run there is any good."""
+        names, bounds = self._parameters.names, self._parameters.bounds
+        found = [
+            np.array([at[n] for n in names]) for at in self.choice.starts if set(at) == {*names}
+        ]
+        found = [point for point in found if bounds.contains(point)]
+        if start is None or not found:
+            return [*found] or [start]
+        own, tuned = (self.likelihood.run(point, 0).log_likelihood for point in (start, found[0]))
+        return [start, *found] if own > tuned - 5 else [*found]
+
+    def review(self, points: Floats) -> bool:
+        """Whether the fit that ended at these points, shape (chains, draws, p), can stand."""
+        estimator, revision = self.choice.estimator, self.choice.n_revisions
+        if not isinstance(estimator, LearnedFilter):
+            return True
+        free = self._parameters.bounds.unconstrain(points)
+        with self._problem(2 * revision + 1) as problem:
+            divergence = self._divergence(problem, estimator, points.reshape(-1, points.shape[-1]))
+            self._n_checking = problem.n_simulations
+        found = f"Where the fit ended, the divergence from fresh simulations was {divergence:.2f}."
+        if divergence <= MAX_DIVERGENCE:
+            self._verdict = "\n" + as_text({"Recheck": found})
+            return True
+        modes = Mode.of_chains(free)
+        with self._problem(2 * revision + 2) as problem:
+            problem.anchor = modes[0].mean
+            if revision < _MAX_RELEARNINGS:
+                tuned = learn_or_fall_back(problem, estimator, modes, estimator.budget, revision)
+            else:
+                tuned = fall_back(problem, modes, estimator.budget, "Learning kept failing.")
+        self._adopt(tuned, f"A first fit was discarded. {found}", revision + 1)
+        return False
+
+    def _divergence(self, problem: Problem, estimator: LearnedFilter, points: Floats) -> float:
+        """Draws outside the region that was learned on are few, and so get a check of their own."""
+        thetas = (self._parameters.theta(point) for point in points)
+        covered, total = np.array([estimator.covers(theta) for theta in thetas]), 0.0
+        for part in points[covered], points[~covered]:
+            if (share := len(part) / len(points)) > _NEGLIGIBLE_SHARE:
+                chosen = part[np.linspace(0, len(part) - 1, _N_CHECKED).astype(int)]
+                free = self._parameters.bounds.unconstrain(chosen)
+                total += share * check(problem, estimator, free)
+        return total
+
+    def _suits(self, estimator: TunedFilter) -> bool:
+        if not np.array_equal(estimator.y, self._simulator.y, equal_nan=True):
+            return False
+        if not isinstance(estimator, LearnedFilter):
+            return True  # bins are valid for any model
+        theta = {**estimator.starts[0], **self._parameters.fixed}
+        if not set(self._parameters.names) <= set(estimator.starts[0]):
+            return False
+        return estimator.was_learned_from(self._simulator.model, theta)
+
+    def _adopt(self, tuned: Tuning, why: str = "", n_revisions: int = 0) -> None:
+        spent = tuned.n_simulations + (self.n_simulations if self._choice else 0)
+        report = tuned.report + ("\n" + as_text({"Revised": why}) if why else "")
+        choice = Choice(tuned.filter, tuned.starts, report, spent, n_revisions)
+        self._choice, self._n_checking = choice._replace(fingerprint=self._fingerprint(choice)), 0
+        if self._saved is not None:
+            self._saved.replace_all({CHOICE: _with_summary(self._choice, None)})
+
+    def _fingerprint(self, choice: Choice) -> Floats:
+        model, y, estimator = self._simulator.model, self._simulator.y, choice.estimator
+        point = np.array([choice.starts[0][name] for name in self._parameters.names])
+        totals = Likelihood(model, y, estimator, self._parameters).run(point, 0).totals
+        if not isinstance(estimator, LearnedFilter):
+            return totals
+        theta = self._parameters.theta(point)  # its runs never call `observe`
+        return np.append(totals, answers_at(self._simulator, estimator.probes, theta))
+
+    @contextmanager
+    def _problem(self, i: int) -> Iterator[Problem]:
+        with progress_bar("Tuning, runs of a filter") as advance:
+            parts = self._simulator, self._parameters, self._prior, self._n_jobs
+            yield Problem(self._stream(i), *parts, advance)
+
+
+def _with_summary(choice: Choice, summary: object) -> Choice:
+    """A checkpoint cannot hold a function, so the summary is taken out and put back."""
+    if not isinstance(choice.estimator, TunedFilter):
+        return choice
+    return choice._replace(estimator=replace(choice.estimator, summary=summary))  # type: ignore[arg-type]

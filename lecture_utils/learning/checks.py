@@ -1,0 +1,94 @@
+"""Check a learned density against fresh simulations, along paths from the posterior."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Floats
+from .density import Design, LearnedDensity, count
+from .sites import Path, Sampler, Site
+
+_RARE = 0.2  # an observation is rare if a series has fewer than this many as far out, on average
+_MAX_RARE = 3
+_SITES_A_RARITY = 16
+_HITS_A_SITE = 25
+_MOST_VALUES = 4_000_000  # simulated at one site
+_FEWEST_HITS = 10
+
+
+class Rarity(NamedTuple):
+    """An observation far out in a tail, and the learned chance of one at least as far out."""
+
+    chance: float
+    t: int
+    column: int
+    is_high: bool
+
+
+def rarities(density: LearnedDensity, paths: Sequence[Path]) -> list[Rarity]:
+    """The rarest few. Simulations that are spread evenly over the series say little about them."""
+    values = density.values
+    tails = np.zeros((2, *values.shape))
+    for path in paths:
+        features = density.features.at([path.site(t) for t in range(len(values))])
+        for j, (support, marginal) in enumerate(
+            zip(density.supports, density.marginals, strict=True)
+        ):
+            lower, upper = marginal.cdf(features, np.column_stack(support.cells(values[:, j]))).T
+            tails[:, :, j] += np.array([upper, 1 - lower]) / len(paths)
+    chances = np.where(np.isnan(values), 1.0, tails.min(axis=0))
+    order = np.unravel_index(np.argsort(chances, axis=None)[:_MAX_RARE], values.shape)
+    return [
+        Rarity(max(float(chances[t, j]), 1e-300), int(t), int(j), tails[1, t, j] < tails[0, t, j])
+        for t, j in zip(*order, strict=True)
+        if chances[t, j] < _RARE / values.size
+    ]
+
+
+def with_rarities(
+    sampler: Sampler, sites: list[Site], size: int, paths: Sequence[Path], rare: Sequence[Rarity]
+) -> Design:
+    """The sites, and more at each rare observation, with enough simulations to reach it."""
+    design = Design(list(sites), [size] * len(sites), size)
+    most = _MOST_VALUES // sampler.simulator.values.shape[1]
+    for rarity in rare:
+        design.sites.extend(_sites_at(paths, rarity.t))
+        design.sizes.extend([max(_size_for(rarity, most), size + 1)] * _SITES_A_RARITY)
+    return design
+
+
+def series_divergence(sampler: Sampler, density: LearnedDensity, design: Design) -> float:
+    """The Kullback-Leibler divergence from the simulator to the density, summed over the series.
+
+    On average over data sets it bounds the divergence between the two posteriors, of the parameters
+    and the states together. A shift of d posterior standard deviations would need d² / 2 of it.
+    """
+    features, usual = density.features.at(design.sites), design.usual
+    pairs = zip(density.marginals, count(sampler, density.supports, design), strict=True)
+    histograms = list(pairs)
+    counted = histograms[0][1].sizes.min() * len(usual)
+    each = sum(marginal.excess(sampler.rng, features, seen) for marginal, seen in histograms)
+    total = each / counted + density.dependence(sampler, usual, design.size).value
+    return max(total * len(sampler.simulator.times), 0.0) if math.isfinite(total) else math.inf
+
+
+def is_unreachable(sampler: Sampler, paths: Sequence[Path], rarity: Rarity) -> bool:
+    """Whether all the simulations that can be afforded fail to get as far as the observation."""
+    values = sampler.simulator.values
+    y, sign = values[rarity.t, rarity.column], 1 if rarity.is_high else -1
+
+    def hits(_: Site, simulations: Floats) -> int:
+        return int(np.count_nonzero(sign * (simulations[:, rarity.column] - y) >= 0))
+
+    size = _size_for(rarity, _MOST_VALUES // values.shape[1])
+    return sum(sampler.map(hits, _sites_at(paths, rarity.t), size)) < _FEWEST_HITS
+
+
+def _size_for(rarity: Rarity, most: int) -> int:
+    return math.ceil(min(_HITS_A_SITE / rarity.chance, most))
+
+
+def _sites_at(paths: Sequence[Path], t: int) -> list[Site]:
+    return [paths[i % len(paths)].site(t) for i in range(_SITES_A_RARITY)]

@@ -1,0 +1,223 @@
+"""A learned density of the observations: how it is evaluated, and how it is fitted."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._streams import new_seed
+from .._types import Array, Floats, Indices, Theta, compiled
+from ..bounds import Bounds
+from ..monte_carlo import Estimate
+from ..simulator import Simulator
+from . import copula, mixture
+from .features import Features, choose_features, features_of, find_inputs
+from .histograms import Counter, Histograms
+from .marginal import Marginal, fit_marginal
+from .network import Network, forward
+from .sites import Sampler, Site
+from .support import Support, scales_for
+
+_POOLED = 200  # simulations from each site, from which to tell atoms from a continuum
+_N_DEPENDENCE_SITES = 40
+
+
+class NotLearnableError(Exception):
+    """No mixture density can describe this simulator. The message says why."""
+
+
+class Design(NamedTuple):
+    """Where to simulate, and how often. Sites with more than the usual `size` probe the tails."""
+
+    sites: list[Site]
+    sizes: list[int]
+    size: int
+
+    @property
+    def usual(self) -> list[Site]:
+        """The sites that stand for the series as a whole."""
+        return [site for site, n in zip(self.sites, self.sizes, strict=True) if n == self.size]
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LearnedDensity:
+    """An approximation to the density of each of one series' observations, given x and θ.
+
+    `values`, shape (T, k), are those observations. At an atom it gives a probability.
+    `reads` names what `observe` was found to read.
+    """
+
+    values: Floats
+    reads: list[str]
+    features: Features
+    supports: list[Support]
+    marginals: list[Marginal]
+    copula: Network | None = None
+
+    def __repr__(self) -> str:
+        return f"LearnedDensity(of {self.values.shape[1]} column(s), given {self.reads})"
+
+    def logpdf(self, rng: np.random.Generator, theta: Theta, x: Array, t: int) -> Floats:
+        """At observation t, for each state. It draws from `rng` only for a copula."""
+        arguments, (cells, log_slope) = self.features.arguments(theta, x, t), self._cells[t]
+        logs: Any = log_slope
+        outputs = {}
+        for j, lower, upper in cells:
+            values, outputs[j] = _evaluate(*arguments, *self._parts[j], lower, upper)
+            logs += np.log(values, values)
+        if self.copula is not None and len(cells) > 1:
+            scores, missing = np.empty((len(self.marginals), len(x))), np.isnan(self.values[t])
+            if len(cells) < len(missing):
+                scores[missing] = rng.standard_normal((missing.sum(), len(x)))
+            for j, *ends in cells:
+                scores[j] = _scores(rng, outputs[j], self.marginals[j].masses, *ends)
+            logs += copula.whiten(self.copula(*self.features(theta, x, t)), scores, missing)[1]
+        return logs if cells else np.zeros(len(x))
+
+    def scores(self, seed: int, site: Site, simulations: Floats) -> Floats:
+        """Each column of simulations as normal scores, in shape (k, n)."""
+        rng, features = np.random.default_rng([seed, site.t]), self.features.at([site])
+        rows: Any = []
+        for column, support, each in zip(simulations.T, self.supports, self.marginals, strict=True):
+            lower, upper = map(each.scale, support.cells(column))
+            rows.append(_scores(rng, each.outputs(features), each.masses, lower, upper))
+        rows = np.where(np.isnan(rows), rng.standard_normal(np.shape(rows)), rows)  # a gap
+        return np.clip(rows, -copula.MAX_SCORE, copula.MAX_SCORE)
+
+    def dependence(self, sampler: Sampler, sites: Sequence[Site], size: int) -> Estimate:
+        """The divergence, for one observation, that is due to dependence left unexplained."""
+        if len(self.marginals) == 1:
+            return Estimate(0.0, 0.0)
+        measure = partial(self._dependence_at, new_seed(sampler.rng))
+        found = sampler.map(measure, sites[:_N_DEPENDENCE_SITES], size * len(self.marginals))
+        return Estimate(np.mean(found), np.std(found) / np.sqrt(len(found)))
+
+    def _dependence_at(self, seed: int, site: Site, simulations: Floats) -> float:
+        scores = self.scores(seed, site, simulations)
+        if self.copula is not None:
+            outputs = self.copula(*self.features(*site)).repeat(len(simulations), axis=1)
+            scores = copula.whiten(outputs, scores, np.zeros(len(scores), bool))[0]
+        return copula.dependence(scores)
+
+    @cached_property
+    def _parts(self) -> list[tuple[Indices, Floats, Floats, Floats, Floats]]:
+        """What `_evaluate` needs of each column."""
+        pairs = ((self.features.only(each.inputs), each) for each in self.marginals)
+        return [
+            (f.sources, f.scaling, m.network.hidden, m.network.output, m.masses) for f, m in pairs
+        ]
+
+    @cached_property
+    def _cells(self) -> list[tuple[list[Any], float]]:
+        """For each time: each observed column's interval on its scale, and the log Jacobian."""
+        columns, log_slopes = [], np.zeros(len(self.values))
+        for y, support, marginal in zip(self.values.T, self.supports, self.marginals, strict=True):
+            lower, upper = support.cells(y)
+            log_slopes += np.where(lower == upper, marginal.scale.log_slope(y), 0.0)
+            columns.append(np.column_stack([marginal.scale(lower), marginal.scale(upper)]).tolist())
+        return [
+            ([(j, *columns[j][t]) for j in np.flatnonzero(~np.isnan(row)).tolist()], log_slope)
+            for t, (row, log_slope) in enumerate(zip(self.values, log_slopes.tolist(), strict=True))
+        ]
+
+
+@compiled
+def _evaluate(
+    x: Array,
+    values: Floats,
+    row: Floats,
+    sources: Indices,
+    scaling: Floats,
+    hidden: Floats,
+    output: Floats,
+    masses: Floats,
+    lower: float,
+    upper: float,
+) -> tuple[Floats, Floats]:
+    """One column's likelihoods and mixtures, in one call: a filter makes millions."""
+    own, shared = features_of(x, values, row, sources, scaling)
+    outputs = forward(hidden, output, own, shared)[1]
+    return mixture.likelihood(outputs, masses, lower, upper), outputs
+
+
+def _scores(
+    rng: np.random.Generator, outputs: Floats, masses: Floats, lower: Any, upper: Any
+) -> Floats:
+    """Normal scores, of one cell under many mixtures or of many cells under one.
+
+    An atom's is drawn from the range of the cdf that it covers.
+    """
+    is_smooth = lower == upper if isinstance(lower, float) else (lower == upper).all()
+    if is_smooth and len(outputs) == 2:
+        return (upper - outputs[0]) * np.exp(-outputs[1])
+    from scipy.special import ndtri  # slow to import
+
+    def cdf(at: Any) -> Floats:
+        return mixture.cdf(outputs, masses, np.zeros((outputs.shape[1], 1)) + at).ravel()
+
+    shares = cdf(upper)
+    if not is_smooth:
+        shares -= rng.random(len(shares)) * (shares - cdf(lower))
+    return ndtri(shares.clip(0, 1))
+
+
+def count(sampler: Sampler, supports: list[Support], design: Design) -> list[Histograms]:
+    """Simulate at every site, and keep a histogram of each column."""
+    values = sampler.simulator.values
+    least, most = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    span = np.where(most > least, most - least, np.inf)
+    fixed = [np.concatenate(support.cells(support.masses)) for support in supports]
+    counter = Counter(np.column_stack([least - span, most + span]), fixed, design.size)
+    rows = sampler.map(counter, design.sites, design.sizes)
+    return [Histograms.stack(list(column)) for column in zip(*rows, strict=True)]
+
+
+def learn(
+    sampler: Sampler,
+    design: Design,
+    names: list[str],
+    bounds: Bounds,
+    divergence: float,
+    max_stages: int,
+) -> LearnedDensity:
+    """Fit a density, aiming for this Kullback-Leibler divergence for one observation."""
+    rng, values, sites = sampler.rng, sampler.simulator.values, design.usual
+    k = values.shape[1]
+    # 1. Find what `observe` reads, and which values it can give.
+    reading = find_inputs(sampler, sites, names, design.size)
+    features, used = choose_features(reading, sites, names, bounds)
+    supports = _find_supports(sampler, sites)
+    # 2. Count simulations in bins, and fit each column to its counts.
+    inputs, marginals = features.at(design.sites), []
+    wanted = divergence * design.size * len(sites) / k
+    for j, seen in enumerate(count(sampler, supports, design)):
+        own, scales = np.flatnonzero(used[:, j]), scales_for(supports[j], values[:, j])
+        fit = fit_marginal(rng, inputs, own, seen, scales, supports[j].masses, wanted, max_stages)
+        marginals.append(fit.marginal)
+    density = LearnedDensity(values, reading.words, features, supports, marginals)
+    # 3. If the columns are dependent, fit a copula too.
+    dependence = density.dependence(sampler, sites, design.size)
+    if dependence.value > max(divergence, 3 * dependence.standard_error):
+        moments = sampler.map(partial(_moments, density, new_seed(rng)), sites, design.size)
+        fitted = copula.fit_copula(rng, features.at(sites), np.array(moments), design.size, wanted)
+        density = replace(density, copula=fitted)
+    return density
+
+
+def _find_supports(sampler: Sampler, sites: Sequence[Site]) -> list[Support]:
+    simulator: Simulator = sampler.simulator
+    pooled = np.concatenate(sampler.map(lambda _, simulations: simulations, sites, _POOLED))
+    if not np.isfinite(pooled).any(axis=0).all() or np.isnan(simulator.values).all(axis=0).any():
+        raise NotLearnableError("a column has no finite values")
+    supports = [Support.of(column) for column in pooled.T]
+    for support, y in zip(supports, simulator.values.T, strict=True):
+        if support.excludes(y).any():
+            raise NotLearnableError("observe adds no noise, or cannot give the data's values")
+    return supports
+
+
+def _moments(density: LearnedDensity, seed: int, site: Site, simulations: Floats) -> Floats:
+    scores = density.scores(seed, site, simulations)
+    return scores @ scores.T / len(simulations)

@@ -1,0 +1,98 @@
+"""Many simulations at each site, kept as counts in bins."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._types import Array, Floats
+from .sites import Site
+
+_N_EDGES = 31
+_EDGE_SHARE = 0.2  # of a site's simulations place the edges, and the others are counted
+_MAX_WEIGHT = 5.0
+_N_REPLICATES = 3
+TINY = 1e-13  # the least probability of a bin, above the rounding in a difference of two cdfs
+
+
+class Histograms(NamedTuple):
+    """One column at n sites. Bin b is (edges[b - 1], edges[b]], and the outer two are open."""
+
+    edges: Floats
+    counts: Floats
+    weights: Floats  # of each bin in the loss
+    quartiles: Floats
+
+    @classmethod
+    def stack(cls, rows: list[Self]) -> Self:
+        """From single sites."""
+        return cls(*(np.array(part) for part in zip(*rows, strict=True)))
+
+    def at(self, rows: slice) -> Self:
+        """At some of the sites."""
+        return type(self)(*(part[rows] for part in self))
+
+    @property
+    def sizes(self) -> Floats:
+        """The simulations counted at each site, as a column."""
+        return self.counts.sum(axis=1, keepdims=True)
+
+    @property
+    def chance_sd(self) -> float:
+        """The standard deviation of `misfit` less `chance_misfit`, for the true probabilities."""
+        return math.sqrt((1 + 1 / _N_REPLICATES) * np.sum(self.weights[self.counts > 0] ** 2) / 2)
+
+    def misfit(self, probabilities: Floats, counts: Array | None = None) -> float:
+        """Half the weighted Poisson deviance of the counts."""
+        counts = self.counts if counts is None else counts
+        expected = self.sizes * (probabilities + TINY)
+        logs = np.log(np.where(counts > 0, counts, expected) / expected)
+        return float(np.vdot(self.weights, counts * logs - counts + expected))
+
+    def chance_misfit(self, rng: np.random.Generator, probabilities: Floats) -> float:
+        """The mean misfit, were these the true probabilities."""
+        shares = probabilities / probabilities.sum(axis=1, keepdims=True)
+        sizes = self.sizes[:, 0].astype(int)
+        replicates = [rng.multinomial(sizes, shares) for _ in range(_N_REPLICATES)]
+        return float(np.mean([self.misfit(probabilities, counts) for counts in replicates]))
+
+
+@dataclass(frozen=True, eq=False)
+class Counter:
+    """Turns a site's simulations into a histogram of each column.
+
+    The edges are order statistics, evenly spaced in normal scores, so they suit any shape and reach
+    far into the tails. They stop at `limits`, shape (k, 2), beyond which there are no data.
+    """
+
+    limits: Floats
+    fixed_edges: list[Floats]  # which set each point mass apart
+    usual_size: int
+
+    def __call__(self, site: Site, simulations: Floats) -> list[Histograms]:
+        """One histogram for each column."""
+        from scipy.special import ndtr, ndtri  # slow to import
+
+        n = math.ceil(_EDGE_SHARE * len(simulations))
+        ranks = (n * ndtr(np.linspace(1, -1, _N_EDGES) * ndtri(0.5 / n))).astype(int)
+        histograms = []
+        for column, limits, fixed in zip(simulations.T, self.limits, self.fixed_edges, strict=True):
+            first, rest = np.sort(column[:n]), np.sort(column[n:])
+            # A limit that moves an edge must move it onto a simulated value, in case of a lattice.
+            inside = np.searchsorted(first, limits).clip(max=n - 1) - [1, 0]
+            edges = np.sort(np.append(first[ranks.clip(*inside.clip(min=0))], fixed))
+            counts, weights = _count(rest, edges), np.ones(len(edges) + 1)
+            if len(simulations) > self.usual_size:
+                # A site gets extra simulations for the sake of its tails. Its bulk must not rule.
+                even = _EDGE_SHARE * self.usual_size / _N_EDGES
+                weights = np.minimum(even / (_count(first, edges) + 0.5), _MAX_WEIGHT)
+            if np.isnan(rest[-1]):  # a summary of a gap in the data
+                edges, weights = np.zeros(len(edges)), np.zeros(len(weights))
+            histograms.append(Histograms(edges, counts, weights, first[[n // 4, n // 2, -n // 4]]))
+        return histograms
+
+
+def _count(ordered: Floats, edges: Floats) -> Floats:
+    below = np.searchsorted(ordered, edges, side="right")
+    return np.diff(below, prepend=0.0, append=len(ordered))

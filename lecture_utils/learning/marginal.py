@@ -1,0 +1,168 @@
+"""One column's distribution, as a mixture density network (Bishop, 1994) fitted to histograms.
+
+The network starts linear, with one normal component. It gains components and hidden units only
+while the counts show that it needs them, so a simple law stays simple, and quick to evaluate.
+"""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._types import Floats, Indices
+from . import mixture
+from .histograms import TINY, Histograms
+from .network import Derivatives, Network, train
+from .support import Scale
+
+_UNITS_A_STAGE = 4
+_SITES_TO_CHOOSE_ON = 200
+_OFFSETS, _LOG_WIDTHS = (-3, -1.5, -0.7, 0, 0.7, 1.5, 3), (-2, -1, -0.3, 0.4, 1, 2, 3.5, 5, 7)
+
+
+@dataclass(frozen=True, eq=False)
+class Marginal:
+    """`inputs` are the features that the network takes, and `masses` are on its `scale`."""
+
+    inputs: Indices
+    scale: Scale
+    masses: Floats
+    network: Network
+
+    @property
+    def n_components(self) -> int:
+        """The normal ones."""
+        return 1 + (len(self.network.output) - 2 - len(self.masses)) // 3
+
+    def outputs(self, features: Floats) -> Floats:
+        """The mixture at each point, as `mixture` takes it."""
+        return self.network(features.take(self.inputs, axis=0))
+
+    def cdf(self, features: Floats, y: Floats) -> Floats:
+        """At y, which has a row of values for each point."""
+        return mixture.cdf(self.outputs(features), self.masses, self.scale(y))
+
+    def excess(self, rng: np.random.Generator, features: Floats, seen: Histograms) -> float:
+        """The misfit beyond chance: the simulations times their Kullback-Leibler divergence."""
+        probabilities = _between(self.cdf(features, seen.edges))
+        return seen.misfit(probabilities) - seen.chance_misfit(rng, probabilities)
+
+
+class Stage(NamedTuple):
+    """A fit, and its excess misfit."""
+
+    marginal: Marginal
+    excess: float
+
+
+def fit_marginal(
+    rng: np.random.Generator,
+    features: Floats,
+    inputs: Indices,
+    seen: Histograms,
+    scales: list[Scale],
+    masses: Floats,
+    wanted: float,
+    max_stages: int,
+) -> Stage:
+    """Grow a network on the best of the scales, until its excess misfit is down to `wanted`."""
+    wanted = max(wanted, 2.5 * seen.chance_sd)  # less than that could not be told from none
+    paths = [
+        _grow(rng, _first_guess(features, inputs, seen, scale, masses), features, seen, wanted)
+        for scale in scales
+    ]
+    # Two stages each are enough to tell the scales apart.
+    starts = []
+    for path in paths:
+        starts.append(list(itertools.islice(path, 2 if len(paths) > 1 else 1))[-1])
+        if starts[-1].excess <= wanted:
+            return starts[-1]
+    best = int(np.argmin([stage.excess for stage in starts]))
+    return [starts[best], *itertools.islice(paths[best], max_stages - 2)][-1]
+
+
+def _grow(
+    rng: np.random.Generator, marginal: Marginal, features: Floats, seen: Histograms, wanted: float
+) -> Iterator[Stage]:
+    own, edges = features[marginal.inputs], marginal.scale(seen.edges)
+    chance, excesses = seen.chance_misfit(rng, seen.counts + TINY), [math.inf] * 3
+
+    def loss(outputs: Floats) -> tuple[float, Callable[[], Derivatives]]:
+        shares = mixture.cdf(outputs, marginal.masses, edges)
+        value = seen.misfit(_between(shares)) - chance
+        return value, lambda: _derivatives(outputs, marginal.masses, edges, shares, seen)
+
+    while True:
+        marginal = replace(marginal, network=train(marginal.network, own, loss, wanted / 10)[0])
+        excesses.append(marginal.excess(rng, features, seen))
+        yield Stage(marginal, excesses[-1])
+        if excesses[-1] <= wanted or excesses[-1] > 0.8 * excesses[-4]:
+            return
+        few = slice(None, None, math.ceil(len(edges) / _SITES_TO_CHOOSE_ON))
+        gain, component = _best_component(marginal, features[:, few], seen.at(few))
+        network = marginal.network
+        if gain * few.step > excesses[-1] / 100:
+            network = network.with_outputs(component)
+        if len(own):
+            network = network.with_units(rng, own, _UNITS_A_STAGE)
+        marginal = replace(marginal, network=network)
+
+
+def _between(shares: Floats) -> Floats:
+    """The bins' probabilities, from the cdf at their edges."""
+    return np.diff(shares, prepend=0.0, append=1.0).clip(min=0)
+
+
+def _derivatives(
+    outputs: Floats, masses: Floats, edges: Floats, shares: Floats, seen: Histograms
+) -> Derivatives:
+    slopes = mixture.cdf_slopes(outputs, masses, edges, shares)
+    slopes, probabilities = (
+        np.diff(slopes, axis=1, prepend=0.0, append=0.0),
+        _between(shares) + TINY,
+    )
+    implied = seen.counts / probabilities
+    gradient = ((seen.weights * (seen.sizes - implied))[:, None] @ slopes)[:, 0]
+    # The larger of the expected and the observed information, or a rare bin would cause a leap.
+    curvatures = seen.weights * np.maximum(seen.sizes, implied) / probabilities
+    return Derivatives(gradient, slopes.swapaxes(1, 2) @ (curvatures[:, :, None] * slopes))
+
+
+def _first_guess(
+    features: Floats, inputs: Indices, seen: Histograms, scale: Scale, masses: Floats
+) -> Marginal:
+    """Regress the medians, and the logs of the spreads, on the inputs."""
+    quartiles = np.nan_to_num(scale(seen.quartiles)).T
+    usual = quartiles[np.abs(quartiles) < 1e100]
+    low, median, high = quartiles.clip(
+        *np.quantile(usual, [0.002, 0.998]) if len(usual) else (0, 0)
+    )
+    design = np.column_stack([np.ones(len(median)), features[inputs].T])
+    location = np.linalg.lstsq(design, median, rcond=1e-6)[0]
+    spreads = np.hypot((high - low) / 1.35, np.std(median - design @ location) + 1e-6)
+    log_sd = np.linalg.lstsq(design, np.log(spreads), rcond=1e-6)[0]
+    network = Network.linear(np.array([location, log_sd])).with_outputs(np.full(len(masses), -2.0))
+    return Marginal(inputs, scale, scale(masses), network)
+
+
+def _best_component(marginal: Marginal, features: Floats, seen: Histograms) -> tuple[float, Floats]:
+    """The new component that would gain most, among a grid of them: its gain, and its outputs."""
+    from scipy.special import ndtr  # slow to import
+
+    outputs, edges = marginal.outputs(features), marginal.scale(seen.edges)
+    weights, means, sds = mixture.components(outputs, len(marginal.masses))
+    now = _between(mixture.cdf(outputs, marginal.masses, edges))
+    residuals = (edges.clip(-1e200, 1e200) - means[0, :, None]) / sds[0, :, None]
+    options = []
+    for offset, log_width in itertools.product(_OFFSETS, _LOG_WIDTHS):
+        offset *= math.exp(max(log_width, 0))
+        new = _between(ndtr((residuals - offset) / math.exp(log_width)))
+        for log_odds in -12.0, -9.0, -6.0, -4.0, -2.5, -1.0:
+            share = math.exp(log_odds) * weights[0, :, None]
+            misfit = seen.misfit((now + share * new) / (1 + share))
+            options.append((misfit, log_odds, offset, log_width))
+    misfit, *component = min(options)
+    return seen.misfit(now) - misfit, np.array(component)
