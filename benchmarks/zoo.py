@@ -231,6 +231,55 @@ CASES = {
     ),
 }
 
+# These were first run after the method was settled.
+HELD_OUT = {
+    "negative binomial": autoregression(
+        lambda rng, theta, x, t: rng.negative_binomial(
+            theta["k"], theta["k"] / (theta["k"] + 20 * np.exp(x))
+        ),
+        lambda theta, x, y, t: stats.nbinom.logpmf(
+            y, theta["k"], theta["k"] / (theta["k"] + 20 * np.exp(x))
+        ),
+        {"k": stats.lognorm(1, scale=3)},
+        k=3.0,
+    ),
+    "proportions": autoregression(
+        lambda rng, theta, x, t: rng.beta(
+            theta["k"] * (0.1 + 0.8 * special.expit(x)), theta["k"] * (0.9 - 0.8 * special.expit(x))
+        ),
+        lambda theta, x, y, t: stats.beta.logpdf(
+            y,
+            theta["k"] * (0.1 + 0.8 * special.expit(x)),
+            theta["k"] * (0.9 - 0.8 * special.expit(x)),
+        ),
+        {"k": stats.lognorm(0.5, scale=10)},
+        k=10.0,
+    ),
+    "rainfall": autoregression(
+        lambda rng, theta, x, t: (
+            (rng.random(len(x)) < special.expit(x)) * rng.gamma(theta["k"], 1e-3 * np.exp(x / 2))
+        ),
+        lambda theta, x, y, t: np.where(
+            y == 0,
+            special.log_expit(-x),
+            special.log_expit(x) + stats.gamma.logpdf(y, theta["k"], scale=1e-3 * np.exp(x / 2)),
+        ),
+        {"k": stats.lognorm(0.5)},
+        k=0.8,
+    ),
+    "saturating sensor": autoregression(
+        lambda rng, theta, x, t: np.clip(rng.laplace(x, theta["sd"]), -1, 1.5),
+        lambda theta, x, y, t: np.select(
+            [y == -1, y == 1.5],
+            [stats.laplace.logcdf(y, x, theta["sd"]), stats.laplace.logsf(y, x, theta["sd"])],
+            stats.laplace.logpdf(y, x, theta["sd"]),
+        ),
+        {"sd": SD},
+        points=200,
+        sd=0.6,
+    ),
+}
+
 # Each tries to fool the learning.
 TRAPS = {
     "jump": autoregression(
@@ -287,8 +336,13 @@ def exact_posterior(case: Case, y: np.ndarray, n: int = 2048, fixed: Any = None)
     peak = optimize.minimize(
         lambda scores: -log_posterior(scores)[0], start, options={"gtol": 0.01}
     )
-    mean, cov = peak.x, peak.hess_inv
-    for size in n // 8, n // 8, n:
+    # The optimiser's own Hessian is too rough, so take second differences.
+    steps = 0.1 * np.sqrt(peak.hess_inv.diagonal().clip(1e-8, 1)) * np.eye(p)
+    corners = [[peak.x + np.array([a + b, a - b, b - a, -a - b]) for b in steps] for a in steps]
+    bends = log_posterior(np.reshape(corners, (-1, p))).reshape(p, p, 4) @ [-1, 1, 1, -1]
+    curvatures, axes = np.linalg.eigh(bends / (4 * np.outer(steps.diagonal(), steps.diagonal())))
+    mean, cov = peak.x, (axes / curvatures.clip(min=1)) @ axes.T
+    for size in n // 8, n // 4, n:
         uniforms = stats.qmc.Sobol(p + 1, rng=0).random(size)
         stretch = np.sqrt(5 / stats.chi2.ppf(uniforms[:, :1], 5))
         scores = mean + stretch * special.ndtri(uniforms[:, 1:]) @ np.linalg.cholesky(cov).T

@@ -21,7 +21,7 @@ from ..mcmc.chains import as_dataset, check_lengths
 from ..mcmc.diagnostics import warn_unless_mixed
 from ..priors import Prior
 from ..state_space import StateSpaceModel, check_model
-from .automatic.selection import CHOICE, RECORDS, Selection
+from .automatic.selection import CHOICE, RECORDS, Selection, is_tuned
 from .estimators import Estimator
 from .likelihood import Run, Visit
 from .noise_level import NoiseLevel, measure_noise, noise_complaint
@@ -36,6 +36,7 @@ from .warmup import Window, start_chains, warm_up
 
 _MAX_NOISE_SD = 2.0
 _MIN_SEARCHES = 4
+_WARMUP, _TUNED_WARMUP = 500, 250
 
 
 class Warmed(NamedTuple):
@@ -63,7 +64,7 @@ def pmmh(
     fixed: Theta | None = None,
     start: Theta | None = None,
     draws: int = 1000,
-    warmup: int = 500,
+    warmup: int | None = None,
     chains: int = 4,
     n_jobs: int = 1,
     noisy: bool = False,
@@ -93,7 +94,8 @@ def pmmh(
     start : dict, optional
         Where the search for a start begins. By default, at the best of some draws from the prior.
     draws, warmup, chains : int
-        How many iterations to keep, and to tune on before those, in each of the chains.
+        How many iterations to keep, and to tune on before those, in each of the chains. The
+        warm-up is 500 by default, or 250 if tuning has already found the posterior.
     n_jobs : int
         Worker processes, as in joblib. The draws do not depend on their number.
     noisy : bool
@@ -129,8 +131,10 @@ def pmmh(
     >>> fit.posterior["phi"].shape, fit.states(20, rng=3).shape
     ((2, 500), (20, 10))
     """
-    check_lengths(draws, warmup, chains)
     check_model(model)
+    if warmup is None:
+        warmup = _TUNED_WARMUP if is_tuned(model, estimator) else _WARMUP
+    check_lengths(draws, warmup, chains)
     priors, (y, index) = Prior(prior), model.read(y)
     parameters = Parameters.for_prior(priors, fixed, "pmmh")
     point = None if start is None else parameters.starting_point(start)

@@ -12,6 +12,7 @@ from .sites import Path, Sampler, Site
 
 _RARE = 0.2  # an observation is rare if a series has fewer than this many as far out, on average
 _MAX_RARE = 3
+_N_AVERAGED = 8  # paths
 _SITES_A_RARITY = 16
 _HITS_A_SITE = 25
 _MOST_VALUES = 4_000_000  # simulated at one site
@@ -19,43 +20,61 @@ _FEWEST_HITS = 10
 
 
 class Rarity(NamedTuple):
-    """An observation far out in a tail, and the learned chance of one at least as far out."""
+    """An observation far out in a tail, and the simulated chance of one at least as far out.
+
+    The chance is 0 if all the simulations that can be afforded fail to get there.
+    """
 
     chance: float
     t: int
-    column: int
-    is_high: bool
 
 
-def rarities(density: LearnedDensity, paths: Sequence[Path]) -> list[Rarity]:
+def rarities(sampler: Sampler, density: LearnedDensity, paths: Sequence[Path]) -> list[Rarity]:
     """The rarest few. Simulations that are spread evenly over the series say little about them."""
     values = density.values
     tails = np.zeros((2, *values.shape))
-    for path in paths:
+    for path in paths[:_N_AVERAGED]:
         features = density.features.at([path.site(t) for t in range(len(values))])
         for j, (support, marginal) in enumerate(
             zip(density.supports, density.marginals, strict=True)
         ):
             lower, upper = marginal.cdf(features, np.column_stack(support.cells(values[:, j]))).T
-            tails[:, :, j] += np.array([upper, 1 - lower]) / len(paths)
+            tails[:, :, j] += np.array([upper, 1 - lower]) / min(len(paths), _N_AVERAGED)
     chances = np.where(np.isnan(values), 1.0, tails.min(axis=0))
     order = np.unravel_index(np.argsort(chances, axis=None)[:_MAX_RARE], values.shape)
     return [
-        Rarity(max(float(chances[t, j]), 1e-300), int(t), int(j), tails[1, t, j] < tails[0, t, j])
-        for t, j in zip(*order, strict=True)
+        Rarity(_chance(sampler, paths, t, j, 1 if tails[1, t, j] < tails[0, t, j] else -1), t)
+        for t, j in np.transpose(order).tolist()
         if chances[t, j] < _RARE / values.size
     ]
+
+
+def _chance(sampler: Sampler, paths: Sequence[Path], t: int, column: int, sign: int) -> float:
+    values = sampler.simulator.values
+
+    def hits(_: Site, simulations: Floats) -> int:
+        return int(np.count_nonzero(sign * (simulations[:, column] - values[t, column]) >= 0))
+
+    for size in (_MOST_VALUES // values.shape[1] // np.array([512, 64, 8, 1])).tolist():
+        found = sampler.map(hits, _sites_at(paths, t), size)
+        # The chance may differ a thousandfold across the posterior, so go by the harder sites.
+        if (typical := float(np.quantile(found, 0.25))) >= 2:
+            return typical / size
+    return 1 / size if sum(found) >= _FEWEST_HITS else 0.0
 
 
 def with_rarities(
     sampler: Sampler, sites: list[Site], size: int, paths: Sequence[Path], rare: Sequence[Rarity]
 ) -> Design:
     """The sites, and more at each rare observation, with enough simulations to reach it."""
-    design = Design(list(sites), [size] * len(sites), size)
+    # Its bins then weigh about as much as an ordinary observation's share of all the others.
+    emphasis = len(sites) * size / len(sampler.simulator.times) / _SITES_A_RARITY / 6
+    design = Design(list(sites), [size] * len(sites), size, emphasis)
     most = _MOST_VALUES // sampler.simulator.values.shape[1]
     for rarity in rare:
         design.sites.extend(_sites_at(paths, rarity.t))
-        design.sizes.extend([max(_size_for(rarity, most), size + 1)] * _SITES_A_RARITY)
+        needed = min(_HITS_A_SITE / rarity.chance, most) if rarity.chance else most
+        design.sizes.extend([max(round(needed), size + 1)] * _SITES_A_RARITY)
     return design
 
 
@@ -72,22 +91,6 @@ def series_divergence(sampler: Sampler, density: LearnedDensity, design: Design)
     each = sum(marginal.excess(sampler.rng, features, seen) for marginal, seen in histograms)
     total = each / counted + density.dependence(sampler, usual, design.size).value
     return max(total * len(sampler.simulator.times), 0.0) if math.isfinite(total) else math.inf
-
-
-def is_unreachable(sampler: Sampler, paths: Sequence[Path], rarity: Rarity) -> bool:
-    """Whether all the simulations that can be afforded fail to get as far as the observation."""
-    values = sampler.simulator.values
-    y, sign = values[rarity.t, rarity.column], 1 if rarity.is_high else -1
-
-    def hits(_: Site, simulations: Floats) -> int:
-        return int(np.count_nonzero(sign * (simulations[:, rarity.column] - y) >= 0))
-
-    size = _size_for(rarity, _MOST_VALUES // values.shape[1])
-    return sum(sampler.map(hits, _sites_at(paths, rarity.t), size)) < _FEWEST_HITS
-
-
-def _size_for(rarity: Rarity, most: int) -> int:
-    return math.ceil(min(_HITS_A_SITE / rarity.chance, most))
 
 
 def _sites_at(paths: Sequence[Path], t: int) -> list[Site]:

@@ -47,7 +47,7 @@ def fit_copula(
 
     pooled = np.linalg.inv(np.linalg.cholesky(moments.mean(axis=0)))[rows, columns]
     pooled[diagonal] = np.log(pooled[diagonal])
-    network = Network.linear(np.empty((0, 1 + len(features)))).with_outputs(pooled)
+    network = Network.linear(np.pad(pooled[:, None], ((0, 0), (0, len(features)))))
     for stage in range(_MAX_STAGES):
         if stage:
             network = network.with_units(rng, features, _UNITS_A_STAGE)

@@ -29,11 +29,15 @@ class NotLearnableError(Exception):
 
 
 class Design(NamedTuple):
-    """Where to simulate, and how often. Sites with more than the usual `size` probe the tails."""
+    """Where to simulate, and how often. Sites with more than the usual `size` probe the tails.
+
+    Each of their bins counts as if it held `emphasis` simulations.
+    """
 
     sites: list[Site]
     sizes: list[int]
     size: int
+    emphasis: float
 
     @property
     def usual(self) -> list[Site]:
@@ -61,18 +65,18 @@ class LearnedDensity:
 
     def logpdf(self, rng: np.random.Generator, theta: Theta, x: Array, t: int) -> Floats:
         """At observation t, for each state. It draws from `rng` only for a copula."""
-        arguments, (cells, log_slope) = self.features.arguments(theta, x, t), self._cells[t]
+        (x, numbers, row), (cells, log_slope) = self.features.arguments(theta, x, t), self._rows[t]
         logs: Any = log_slope
         outputs = {}
         for j, lower, upper in cells:
-            values, outputs[j] = _evaluate(*arguments, *self._parts[j], lower, upper)
+            values, outputs[j] = _evaluate(x, numbers, row, lower, upper, *self._parts[j])
             logs += np.log(values, values)
         if self.copula is not None and len(cells) > 1:
             scores, missing = np.empty((len(self.marginals), len(x))), np.isnan(self.values[t])
             if len(cells) < len(missing):
                 scores[missing] = rng.standard_normal((missing.sum(), len(x)))
             for j, *ends in cells:
-                scores[j] = _scores(rng, outputs[j], self.marginals[j].masses, *ends)
+                scores[j] = _scores(rng, outputs[j], self.marginals[j], *ends)
             logs += copula.whiten(self.copula(*self.features(theta, x, t)), scores, missing)[1]
         return logs if cells else np.zeros(len(x))
 
@@ -82,7 +86,7 @@ class LearnedDensity:
         rows: Any = []
         for column, support, each in zip(simulations.T, self.supports, self.marginals, strict=True):
             lower, upper = map(each.scale, support.cells(column))
-            rows.append(_scores(rng, each.outputs(features), each.masses, lower, upper))
+            rows.append(_scores(rng, each.outputs(features), each, lower, upper))
         rows = np.where(np.isnan(rows), rng.standard_normal(np.shape(rows)), rows)  # a gap
         return np.clip(rows, -copula.MAX_SCORE, copula.MAX_SCORE)
 
@@ -102,24 +106,38 @@ class LearnedDensity:
         return copula.dependence(scores)
 
     @cached_property
-    def _parts(self) -> list[tuple[Indices, Floats, Floats, Floats, Floats]]:
+    def _parts(self) -> list[tuple[Array, ...]]:
         """What `_evaluate` needs of each column."""
         pairs = ((self.features.only(each.inputs), each) for each in self.marginals)
         return [
-            (f.sources, f.scaling, m.network.hidden, m.network.output, m.masses) for f, m in pairs
+            (f.sources, f.scaling, m.network.hidden, m.network.output, m.kinds, m.masses)
+            for f, m in pairs
         ]
 
     @cached_property
-    def _cells(self) -> list[tuple[list[Any], float]]:
-        """For each time: each observed column's interval on its scale, and the log Jacobian."""
-        columns, log_slopes = [], np.zeros(len(self.values))
-        for y, support, marginal in zip(self.values.T, self.supports, self.marginals, strict=True):
-            lower, upper = support.cells(y)
-            log_slopes += np.where(lower == upper, marginal.scale.log_slope(y), 0.0)
-            columns.append(np.column_stack([marginal.scale(lower), marginal.scale(upper)]).tolist())
+    def cells(self) -> list[Floats]:
+        """For each column, shape (T, 2): the ends of each observation's cell, on its scale."""
+        columns = zip(self.values.T, self.supports, self.marginals, strict=True)
+        return [each.scale(np.column_stack(support.cells(y))) for y, support, each in columns]
+
+    @cached_property
+    def log_slopes(self) -> Floats:
+        """For each time, the log Jacobian that brings the densities back to the data's scale."""
+        columns = zip(self.values.T, self.cells, self.marginals, strict=True)
+        slopes = [
+            np.where(c[:, 0] == c[:, 1], each.scale.log_slope(y), 0) for y, c, each in columns
+        ]
+        return np.sum(slopes, axis=0)
+
+    @cached_property
+    def _rows(self) -> list[tuple[list[Any], float]]:
+        """Those two as plain numbers, by time, with the observed columns alone."""
         return [
-            ([(j, *columns[j][t]) for j in np.flatnonzero(~np.isnan(row)).tolist()], log_slope)
-            for t, (row, log_slope) in enumerate(zip(self.values, log_slopes.tolist(), strict=True))
+            (
+                [(j, *self.cells[j][t].tolist()) for j in np.flatnonzero(~np.isnan(y)).tolist()],
+                slope,
+            )
+            for t, (y, slope) in enumerate(zip(self.values, self.log_slopes.tolist(), strict=True))
         ]
 
 
@@ -128,22 +146,25 @@ def _evaluate(
     x: Array,
     values: Floats,
     row: Floats,
+    lower: float,
+    upper: float,
     sources: Indices,
     scaling: Floats,
     hidden: Floats,
     output: Floats,
+    kinds: Indices,
     masses: Floats,
-    lower: float,
-    upper: float,
 ) -> tuple[Floats, Floats]:
     """One column's likelihoods and mixtures, in one call: a filter makes millions."""
     own, shared = features_of(x, values, row, sources, scaling)
     outputs = forward(hidden, output, own, shared)[1]
-    return mixture.likelihood(outputs, masses, lower, upper), outputs
+    (weights, means, sds), found = mixture.components(outputs, len(masses)), np.empty(len(x))
+    mixture.fill_likelihood(weights, means, sds, kinds, masses, lower, upper, found)
+    return found, outputs
 
 
 def _scores(
-    rng: np.random.Generator, outputs: Floats, masses: Floats, lower: Any, upper: Any
+    rng: np.random.Generator, outputs: Floats, marginal: Marginal, lower: Any, upper: Any
 ) -> Floats:
     """Normal scores, of one cell under many mixtures or of many cells under one.
 
@@ -155,7 +176,8 @@ def _scores(
     from scipy.special import ndtri  # slow to import
 
     def cdf(at: Any) -> Floats:
-        return mixture.cdf(outputs, masses, np.zeros((outputs.shape[1], 1)) + at).ravel()
+        values = np.zeros((outputs.shape[1], 1)) + at
+        return mixture.cdf(outputs, marginal.kinds, marginal.masses, values).ravel()
 
     shares = cdf(upper)
     if not is_smooth:
@@ -169,7 +191,9 @@ def count(sampler: Sampler, supports: list[Support], design: Design) -> list[His
     least, most = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
     span = np.where(most > least, most - least, np.inf)
     fixed = [np.concatenate(support.cells(support.masses)) for support in supports]
-    counter = Counter(np.column_stack([least - span, most + span]), fixed, design.size)
+    counter = Counter(
+        np.column_stack([least - span, most + span]), fixed, design.size, design.emphasis
+    )
     rows = sampler.map(counter, design.sites, design.sizes)
     return [Histograms.stack(list(column)) for column in zip(*rows, strict=True)]
 

@@ -1,6 +1,7 @@
 """A bootstrap filter whose observation density was learned from the simulator."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from ..simulator import Simulator
 from ..state_space import StateSpaceModel
 from .density import LearnedDensity
 from .sites import Site
+from .table import Grid, Table
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -30,17 +32,24 @@ class LearnedFilter(TunedFilter):
     density : LearnedDensity
     probes, answers
         Some sites, and what `observe` gave there from a fixed seed. They identify the simulator.
+    grid
+        Of states at which to tabulate the density, if that is accurate.
     """
 
     density: LearnedDensity
     probes: list[Site]
     answers: Floats
+    grid: Grid | None = None
 
     def log_weights(
         self, rng: Generator, model: StateSpaceModel, theta: Theta, x: Array, y: Observation, t: int
     ) -> Floats:
         self.require_own(y, t)
-        return self.density.logpdf(rng, theta, x, t)
+        return self._source.logpdf(rng, theta, x, t)
+
+    @cached_property
+    def _source(self) -> LearnedDensity | Table:
+        return self.density if self.grid is None else Table(self.density, self.grid)
 
     def start(self, model: StateSpaceModel, theta: Theta, **options: Any) -> OnlineFilter:
         """As for any filter, but only with the model, and near the θ, that were learned on."""

@@ -11,7 +11,7 @@ from .sites import Site
 
 _N_EDGES = 31
 _EDGE_SHARE = 0.2  # of a site's simulations place the edges, and the others are counted
-_MAX_WEIGHT = 5.0
+_FEW = 10  # simulations. A bin with fewer is too noisy to be given more weight.
 _N_REPLICATES = 3
 TINY = 1e-13  # the least probability of a bin, above the rounding in a difference of two cdfs
 
@@ -69,6 +69,7 @@ class Counter:
     limits: Floats
     fixed_edges: list[Floats]  # which set each point mass apart
     usual_size: int
+    emphasis: float
 
     def __call__(self, site: Site, simulations: Floats) -> list[Histograms]:
         """One histogram for each column."""
@@ -85,8 +86,7 @@ class Counter:
             counts, weights = _count(rest, edges), np.ones(len(edges) + 1)
             if len(simulations) > self.usual_size:
                 # A site gets extra simulations for the sake of its tails. Its bulk must not rule.
-                even = _EDGE_SHARE * self.usual_size / _N_EDGES
-                weights = np.minimum(even / (_count(first, edges) + 0.5), _MAX_WEIGHT)
+                weights = self.emphasis / np.maximum(_count(first, edges) * len(rest) / n, _FEW)
             if np.isnan(rest[-1]):  # a summary of a gap in the data
                 edges, weights = np.zeros(len(edges)), np.zeros(len(weights))
             histograms.append(Histograms(edges, counts, weights, first[[n // 4, n // 2, -n // 4]]))

@@ -19,8 +19,14 @@ from .network import Derivatives, Network, train
 from .support import Scale
 
 _UNITS_A_STAGE = 4
-_SITES_TO_CHOOSE_ON = 200
-_OFFSETS, _LOG_WIDTHS = (-3, -1.5, -0.7, 0, 0.7, 1.5, 3), (-2, -1, -0.3, 0.4, 1, 2, 3.5, 5, 7)
+_KINDS = (mixture.NORMAL, mixture.UNIFORM, mixture.RIGHT_EXPONENTIAL, mixture.LEFT_EXPONENTIAL)
+_SITES_TO_CHOOSE_ON = 150
+# A new component's kind; and its offset and log width, in units of its parent's sd.
+_SPLITS = [(mixture.NORMAL, offset, -1.0) for offset in (-1.5, -0.8, 0, 0.8, 1.5)]
+_SPLITS += [(mixture.NORMAL, offset, 0.3) for offset in (-1.5, 0, 1.5)]
+_SPLITS += [(mixture.NORMAL, *each) for each in [(0, 1.2), (0, 3), (-10, 2), (10, 2)]]
+_SPLITS += [(kind, 0, log_width) for kind in _KINDS[1:] for log_width in (-0.1, 0.1)]
+_LOG_ODDS = (-8, -5, -3, -1.5, 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +35,9 @@ class Marginal:
 
     inputs: Indices
     scale: Scale
+    kinds: Indices
     masses: Floats
     network: Network
-
-    @property
-    def n_components(self) -> int:
-        """The normal ones."""
-        return 1 + (len(self.network.output) - 2 - len(self.masses)) // 3
 
     def outputs(self, features: Floats) -> Floats:
         """The mixture at each point, as `mixture` takes it."""
@@ -43,7 +45,7 @@ class Marginal:
 
     def cdf(self, features: Floats, y: Floats) -> Floats:
         """At y, which has a row of values for each point."""
-        return mixture.cdf(self.outputs(features), self.masses, self.scale(y))
+        return mixture.cdf(self.outputs(features), self.kinds, self.masses, self.scale(y))
 
     def excess(self, rng: np.random.Generator, features: Floats, seen: Histograms) -> float:
         """The misfit beyond chance: the simulations times their Kullback-Leibler divergence."""
@@ -91,9 +93,9 @@ def _grow(
     chance, excesses = seen.chance_misfit(rng, seen.counts + TINY), [math.inf] * 3
 
     def loss(outputs: Floats) -> tuple[float, Callable[[], Derivatives]]:
-        shares = mixture.cdf(outputs, marginal.masses, edges)
+        shares = mixture.cdf(outputs, marginal.kinds, marginal.masses, edges)
         value = seen.misfit(_between(shares)) - chance
-        return value, lambda: _derivatives(outputs, marginal.masses, edges, shares, seen)
+        return value, lambda: _derivatives(outputs, marginal, edges, shares, seen)
 
     while True:
         marginal = replace(marginal, network=train(marginal.network, own, loss, wanted / 10)[0])
@@ -102,13 +104,14 @@ def _grow(
         if excesses[-1] <= wanted or excesses[-1] > 0.8 * excesses[-4]:
             return
         few = slice(None, None, math.ceil(len(edges) / _SITES_TO_CHOOSE_ON))
-        gain, component = _best_component(marginal, features[:, few], seen.at(few))
-        network = marginal.network
-        if gain * few.step > excesses[-1] / 100:
-            network = network.with_outputs(component)
-        if len(own):
-            network = network.with_units(rng, own, _UNITS_A_STAGE)
-        marginal = replace(marginal, network=network)
+        gain, larger = _best_split(marginal, features[:, few], seen.at(few))
+        share = gain * few.step / excesses[-1]
+        marginal = larger if share > 0.005 else marginal
+        # Hidden units make training slow, so add them only when components no longer do the work.
+        if len(own) and (share < 0.02 or excesses[-1] > 0.6 * excesses[-2] or len(excesses) == 4):
+            marginal = replace(
+                marginal, network=marginal.network.with_units(rng, own, _UNITS_A_STAGE)
+            )
 
 
 def _between(shares: Floats) -> Floats:
@@ -117,9 +120,9 @@ def _between(shares: Floats) -> Floats:
 
 
 def _derivatives(
-    outputs: Floats, masses: Floats, edges: Floats, shares: Floats, seen: Histograms
+    outputs: Floats, marginal: Marginal, edges: Floats, shares: Floats, seen: Histograms
 ) -> Derivatives:
-    slopes = mixture.cdf_slopes(outputs, masses, edges, shares)
+    slopes = mixture.cdf_slopes(outputs, marginal.kinds, marginal.masses, edges, shares)
     slopes, probabilities = (
         np.diff(slopes, axis=1, prepend=0.0, append=0.0),
         _between(shares) + TINY,
@@ -144,25 +147,27 @@ def _first_guess(
     location = np.linalg.lstsq(design, median, rcond=1e-6)[0]
     spreads = np.hypot((high - low) / 1.35, np.std(median - design @ location) + 1e-6)
     log_sd = np.linalg.lstsq(design, np.log(spreads), rcond=1e-6)[0]
-    network = Network.linear(np.array([location, log_sd])).with_outputs(np.full(len(masses), -2.0))
-    return Marginal(inputs, scale, scale(masses), network)
+    log_odds = np.tile(-2 * np.eye(len(location))[0], (len(masses), 1))
+    network = Network.linear(np.vstack([location, log_sd, log_odds]))
+    return Marginal(inputs, scale, np.array([mixture.NORMAL], np.intp), scale(masses), network)
 
 
-def _best_component(marginal: Marginal, features: Floats, seen: Histograms) -> tuple[float, Floats]:
-    """The new component that would gain most, among a grid of them: its gain, and its outputs."""
-    from scipy.special import ndtr  # slow to import
-
+def _best_split(marginal: Marginal, features: Floats, seen: Histograms) -> tuple[float, Marginal]:
+    """Add the best of some new components, each near an old one. Also returns the gain."""
     outputs, edges = marginal.outputs(features), marginal.scale(seen.edges)
     weights, means, sds = mixture.components(outputs, len(marginal.masses))
-    now = _between(mixture.cdf(outputs, marginal.masses, edges))
-    residuals = (edges.clip(-1e200, 1e200) - means[0, :, None]) / sds[0, :, None]
-    options = []
-    for offset, log_width in itertools.product(_OFFSETS, _LOG_WIDTHS):
-        offset *= math.exp(max(log_width, 0))
-        new = _between(ndtr((residuals - offset) / math.exp(log_width)))
-        for log_odds in -12.0, -9.0, -6.0, -4.0, -2.5, -1.0:
-            share = math.exp(log_odds) * weights[0, :, None]
+    now, options = _between(mixture.cdf(outputs, marginal.kinds, marginal.masses, edges)), []
+    for c, (kind, offset, log_width) in itertools.product(range(len(means)), _SPLITS):
+        mean, sd = means[c] + offset * sds[c], sds[c] * math.exp(log_width)
+        new = _between(mixture.component_cdf(kind, edges, mean, sd))
+        for log_odds in _LOG_ODDS:
+            share = math.exp(log_odds) * weights[c, :, None]
             misfit = seen.misfit((now + share * new) / (1 + share))
-            options.append((misfit, log_odds, offset, log_width))
-    misfit, *component = min(options)
-    return seen.misfit(now) - misfit, np.array(component)
+            options.append((misfit, c, kind, log_odds, offset, log_width))
+    misfit, c, kind, log_odds, offset, log_width = min(options)
+    # It starts with its parent's dependence on the inputs.
+    first, output = len(marginal.masses) + 3 * c - 1, marginal.network.output
+    rows = output[first : first + 3].copy() if c else np.zeros((3, output.shape[1]))
+    rows[:, 0] += log_odds, offset * np.median(sds[c] / sds[0]), log_width
+    kinds, network = np.append(marginal.kinds, kind), marginal.network.with_outputs(rows)
+    return seen.misfit(now) - misfit, replace(marginal, kinds=kinds, network=network)

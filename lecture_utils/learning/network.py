@@ -54,10 +54,8 @@ class Network:
         units = np.column_stack([-(slopes * points.T).sum(axis=1), slopes])
         return type(self)(np.vstack([self.hidden, units]), np.pad(self.output, ((0, 0), (0, n))))
 
-    def with_outputs(self, constants: Floats) -> Self:
-        """With more outputs, which start as constants."""
-        rows = np.zeros((len(constants), self.output.shape[1]))
-        rows[:, 0] = constants
+    def with_outputs(self, rows: Floats) -> Self:
+        """With more outputs, whose weights are these."""
         return type(self)(self.hidden, np.vstack([self.output, rows]))
 
     @property

@@ -21,7 +21,8 @@ from .pilot import search
 from .problem import FEWEST_PARTICLES, MAX_VARIANCE, Problem
 from .rounds import unreachable
 
-FINEST, FINE, COARSEST = 0.125, 0.36, 2.0  # spacings. FINE bins lose 2% of the information.
+_SPACINGS = (0.125, 0.18, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0)
+FINEST, FINE, COARSEST = 0.125, 0.35, 2.0  # FINE bins lose 2% of the information about a scale
 _FIRST_SIZE = 4000
 _MOST_VALUES = 30_000_000  # simulated at one step
 _BEYOND = 60  # simulations on either side of the observation, to place its edges by
@@ -52,12 +53,11 @@ def widening(spacing: float) -> float:
 
 def bin_within(problem: Problem, modes: list[Mode], allowed: float, coarsest: float) -> Binned:
     """The finest bins whose filter needs at most `allowed` simulations in a run."""
-    spacing = FINEST
-    while spacing <= coarsest:
+    for spacing in (each for each in _SPACINGS if each <= coarsest):
         try:
             return _bin_at(problem, modes, spacing, allowed)
         except TooDearError:
-            spacing *= 2**0.5
+            continue
     raise TooDearError
 
 
@@ -105,7 +105,7 @@ def _cut(
             hits = inside(simulated, lower[t], upper[t]).nonzero()[0]
             rates[t], log_widths[t] = max(len(hits), 1) / size, np.log(widths).sum()
             is_placed = beyond.min(initial=size) >= _BEYOND
-            if is_placed and _cost(rates[: t + 1], len(values)) > allowed:
+            if is_placed and _cost(rates[: t + 1], len(values)) > 1.5 * allowed:
                 raise TooDearError
             if (is_placed and len(hits) >= _MATCHES) or size == most:
                 break

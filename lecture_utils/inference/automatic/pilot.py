@@ -21,7 +21,8 @@ from .problem import Problem
 
 _N_SEARCHES = 4
 _SEARCH_STEPS = 150  # the searches use only so many observations, until the last
-_NEIGHBOURS = 1 / 8  # of the particles
+_NEIGHBOURS = 8  # one particle in so many
+_APART = 1e100
 _N_HEIGHTS = 4  # runs that measure one height
 _HOPELESS = 12.0  # in log posterior density
 
@@ -45,26 +46,45 @@ class NearestNeighbourFilter(ParticleFilter):
         self, rng: Generator, model: StateSpaceModel, theta: Theta, x: Array, y: Observation, t: int
     ) -> Floats:
         simulated = self.simulator.draw(rng, theta, x, t)
-        return _nearest(simulated, self.simulator.values[t], self.resolutions, self.spikes)
+        gaps, rank = _gaps(simulated, self.simulator.values[t], self.spikes), len(x) // _NEIGHBOURS
+        distances, log_density = _nearness(gaps, np.sort(gaps), rank, self.resolutions)
+        kept = distances <= np.partition(distances, rank)[rank]
+        return np.where(kept, log_density + math.log(len(x) / np.count_nonzero(kept)), -np.inf)
 
 
 @compiled
-def _nearest(simulated: Floats, y: Floats, resolutions: Floats, spikes: Floats) -> Floats:
-    """Log weights whose mean is the product of each column's estimated density."""
-    n = len(simulated)
-    k, log_density, distances = int(_NEIGHBOURS * n), 0.0, np.zeros(n)
-    for j in np.flatnonzero(~np.isnan(y)):
-        gaps, rank = np.minimum(np.abs(simulated[:, j] - y[j]), 1e100), k
-        apart = (simulated[:, j] == spikes[j]) & (y[j] != spikes[j])
-        if 0 < apart.sum() < n:
-            gaps[apart], rank = 1e100, min(k, (n - apart.sum()) // 2)
-        is_atom = np.count_nonzero(gaps == 0) > 1
-        reach = 0.0 if is_atom else np.partition(gaps, rank)[rank]
-        count = np.count_nonzero(gaps == 0) if is_atom else rank + 0.5 if apart.sum() < n else 0.1
-        log_density += math.log(count / n / (2 * reach + resolutions[j]))
-        distances += gaps / (gaps + 2 * reach + resolutions[j])
-    kept = distances <= np.partition(distances, k)[k]
-    return np.where(kept, log_density - math.log(kept.mean()), -np.inf)
+def _gaps(simulated: Floats, y: Floats, spikes: Floats) -> Floats:
+    """A row for each column, which is NaN if that was not observed."""
+    gaps = np.empty((len(y), len(simulated)))
+    for j in range(len(y)):
+        for i in range(len(simulated)):
+            gap = abs(simulated[i, j] - y[j])
+            gaps[j, i] = (
+                _APART if gap > _APART or (gap > 0 and simulated[i, j] == spikes[j]) else gap
+            )
+    return gaps
+
+
+@compiled
+def _nearness(
+    gaps: Floats, ordered: Floats, rank: int, resolutions: Floats
+) -> tuple[Floats, float]:
+    """Each simulation's distance, and the log of the product of the columns' densities."""
+    n = gaps.shape[1]
+    distances, log_density = np.zeros(n), 0.0
+    for j in range(len(gaps)):
+        n_equal = n_near = 0
+        for i in range(n):
+            n_equal, n_near = n_equal + (gaps[j, i] == 0), n_near + (gaps[j, i] < _APART)
+        if math.isnan(gaps[j, 0]):
+            continue
+        k = min(rank, n_near // 2)
+        count, reach = (float(n_equal), 0.0) if n_equal > 1 else (k + 0.5, ordered[j, k])
+        width = 2 * reach + resolutions[j] if n_near else 1e6 * resolutions[j]
+        log_density += math.log(count / n / width)
+        for i in range(n):
+            distances[i] += gaps[j, i] / (gaps[j, i] + width)
+    return distances, log_density
 
 
 def pilot_filter(simulator: Simulator) -> NearestNeighbourFilter:
@@ -103,7 +123,9 @@ def find_modes(problem: Problem, estimator: ParticleFilter, start: Floats | None
     return [Mode(end.free, np.diag(each**2)) for end, each in zip(ends, widths, strict=True)]
 
 
-def search(problem: Problem, estimator: ParticleFilter, starts: Sequence[Floats | None]) -> list[Start]:
+def search(
+    problem: Problem, estimator: ParticleFilter, starts: Sequence[Floats | None]
+) -> list[Start]:
     """Climb from each start, or from the prior. Raises if every search finds no likelihood."""
     likelihood, streams = (
         problem.likelihood(estimator),

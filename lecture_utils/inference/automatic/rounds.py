@@ -8,18 +8,21 @@ from threadpoolctl import threadpool_limits
 from ..._types import Floats, Indices
 from ...filters import ParticleFilter
 from ...learning import LearnedFilter
-from ...learning.checks import Rarity, is_unreachable, rarities, series_divergence, with_rarities
+from ...learning.checks import Rarity, rarities, series_divergence, with_rarities
 from ...learning.density import NotLearnableError, learn
 from ...learning.filter import answers_at
 from ...learning.sites import Path, Site
+from ...learning.table import choose_grid
 from .modes import Mode, refine
 from .problem import Problem
 
 MAX_DIVERGENCE = 0.5  # over the whole series, for a density to be used
 MOST_PARTICLES = 50_000
 _GOOD_DIVERGENCE = 0.15  # above this, learn more for as long as that helps
+_HOPELESS_DIVERGENCE = 30.0
 _MAX_ROUGH_ROUNDS = 14
 _N_PATHS = 24
+_INFLATION = 1.4
 _CHECK_SITES = 600
 _REACH = 5.0  # the posterior must lie within so many sds of what the sites were drawn around
 
@@ -34,7 +37,7 @@ class Effort(NamedTuple):
 
 
 _ROUGH = Effort(400, 2, 1.5, 4)
-_FINE = [Effort(1200, 10, 0.04, 9), Effort(2400, 15, 0.04, 12), Effort(4000, 20, 0.04, 14)]
+_FINE = [Effort(1200, 10, 0.04, 12), Effort(2400, 15, 0.04, 15), Effort(4000, 20, 0.04, 15)]
 
 
 class Learned(NamedTuple):
@@ -68,17 +71,22 @@ def learn_filter(
         best: Learned | None = None
         for _ in range(2 * len(_FINE)):
             if isinstance(estimator, LearnedFilter):
-                rare = rarities(estimator.density, _paths(problem, estimator, modes, 6))
+                rare = rarities(
+                    problem.sampler, estimator.density, _paths(problem, estimator, modes, 16)
+                )
             estimator, before = _learn_around(problem, estimator, modes, _FINE[level], rare), modes
             estimator = problem.calibrate(estimator, modes[0].mean, MOST_PARTICLES, n_runs=16)[0]
             modes = refine(problem, estimator, modes, max_steps=3, leash=3.5)
             if not _stayed(before, modes):
                 continue
-            latest = Learned(estimator, modes, check(problem, estimator, _draws(problem, modes)))
+            # A chain would shun a region where the density is too low, so look a little wider.
+            draws = _draws(problem, modes, inflation=_INFLATION)
+            latest = Learned(estimator, modes, check(problem, estimator, draws))
             helped = best is None or latest.divergence < 0.7 * best.divergence
             best = latest if best is None or latest.divergence < best.divergence else best
             level += 1
-            if best.divergence <= _GOOD_DIVERGENCE or not helped or level == len(_FINE):
+            is_in_doubt = _GOOD_DIVERGENCE < best.divergence < _HOPELESS_DIVERGENCE
+            if not (is_in_doubt and helped) or level == len(_FINE):
                 break
     if best is None:
         raise NotLearnableError("the posterior kept leaving the region that it was learned on")
@@ -98,9 +106,9 @@ def check(problem: Problem, estimator: LearnedFilter, free: Floats) -> float:
     """
     sampler = problem.sampler
     paths = _surviving(problem.paths(estimator, free))
-    rare = rarities(estimator.density, paths[:8])
+    rare = rarities(sampler, estimator.density, paths)
     for rarity in rare:
-        if is_unreachable(sampler, paths, rarity):
+        if rarity.chance == 0:
             raise unreachable(problem, rarity.t)
     chosen = _even_times(problem, max(_CHECK_SITES, min(len(problem.simulator.times), 2000)))
     sites = [paths[i % len(paths)].site(t) for i, t in enumerate(chosen.tolist())]
@@ -128,7 +136,7 @@ def _learn_around(
     simulator, parameters = problem.simulator, problem.parameters
     sites, paths = [], []
     for mode in modes:
-        paths += (own := _paths(problem, estimator, [mode], _N_PATHS, inflation=1.4))
+        paths += (own := _paths(problem, estimator, [mode], _N_PATHS, inflation=_INFLATION))
         sites += _scatter(problem, mode, own, effort.n_sites)
     sites = [sites[i] for i in problem.rng.permutation(len(sites))]
     paths = [paths[i] for i in problem.rng.permutation(len(paths))]
@@ -149,6 +157,7 @@ def _learn_around(
         summary=simulator.summary,
         n_particles=estimator.n_particles,
         density=density,
+        grid=choose_grid(density, paths),
         probes=probes,
         answers=answers_at(simulator, probes, sites[0].theta),
     )

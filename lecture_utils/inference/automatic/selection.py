@@ -21,6 +21,7 @@ from ...learning.marginal import Marginal
 from ...learning.network import Network
 from ...learning.sites import Site
 from ...learning.support import Scale, Support
+from ...learning.table import Grid
 from ...priors import Prior
 from ...simulator import Simulator
 from ...state_space import StateSpaceModel
@@ -52,7 +53,14 @@ class Choice(NamedTuple):
 
 # Checkpoints hold these by the names of their fields, so a change to one needs a migration.
 RECORDS = [Choice, BootstrapFilter, BinnedFilter, LearnedFilter, LearnedDensity, Features]
-RECORDS += [Marginal, Network, Scale, Site, Support]
+RECORDS += [Grid, Marginal, Network, Scale, Site, Support]
+
+
+def is_tuned(model: StateSpaceModel, estimator: Estimator | None) -> bool:
+    """Whether a fit's filter comes from tuning, and so with good places to start."""
+    if estimator is None:
+        return model.linear_gaussian is None or model.covariates is not None
+    return isinstance(estimator, TunedFilter)
 
 
 class Selection:
@@ -86,7 +94,7 @@ class Selection:
         elif estimator is not None:
             report = as_text({"Filter": f"{estimator!r}, as given."})
             self._choice = Choice(estimator, list(getattr(estimator, "starts", [])), report)
-        elif model.linear_gaussian is not None and model.covariates is None:
+        elif not is_tuned(model, None):
             why = "The Kalman filter, since the model is linear and Gaussian. It is exact."
             self._choice = Choice(KalmanFilter(), [], as_text({"Filter": why}))
 

@@ -147,8 +147,8 @@ def learn_or_fall_back(
     reasons = {
         "Filter": "A bootstrap filter, with an observation density that was learned from the "
         "simulator. Simulating at every run would cost more.",
-        "Density": f"Mixtures of up to {max(each.n_components for each in density.marginals)} "
-        f"normals, given {', '.join(density.reads) or 'nothing'}."
+        "Density": f"Mixtures of up to {max(len(each.kinds) for each in density.marginals)} "
+        f"component(s), given {', '.join(density.reads) or 'nothing'}."
         + (" A Gaussian copula joins the columns." if density.copula else ""),
         "Check": f"Against fresh simulations, its divergence over the series is "
         f"{learned.divergence:.2f}, where {MAX_DIVERGENCE} is allowed.",
