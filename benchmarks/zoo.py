@@ -131,7 +131,7 @@ def stable_logpdf(theta: dict[str, float], x: Any, y: Any, t: Any) -> Any:
     """Interpolated in asinh(z), since a grid filter asks for 100,000 values."""
     nodes, scales = np.linspace(0, 16, 3200), theta["scale"] * np.exp(x / 2)
     table = lu.stable.logpdf(np.sinh(nodes), theta["alpha"])
-    return np.interp(np.arcsinh(np.abs(y) / scales), nodes, table) - np.log(scales)
+    return np.interp(np.arcsinh(np.abs(y) / scales), nodes, table, right=-np.inf) - np.log(scales)
 
 
 VOLATILITY = autoregression(

@@ -46,7 +46,7 @@ CALLS = {
         model, {"phi": 0.5}, y, estimator=ABC, fixed=KNOWN, max_iterations=6, rng=0
     ).theta["phi"],
     "online": online,
-    "tune": lambda model, y: lu.tune(model, {"phi": 0.5}, y, fixed=KNOWN, rng=0).filter.epsilon,
+    "tune": lambda model, y: lu.tune(model, {"phi": 0.5}, y, fixed=KNOWN, rng=0).log_likelihood,
     "vary_epsilon": lambda model, y: lu.vary_epsilon(
         model, {"phi": 0.5}, y, estimator=ABC, factors=2, fixed=KNOWN, max_iterations=6, rng=0
     ).estimates["phi"][1],

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,18 +15,18 @@ from .._progress import progress_bar
 from .._types import Floats, Seed, Theta
 from ..exceptions import ConvergenceWarning, NoiseWarning
 from ..state_space import StateSpaceModel
-from .ascent import Round
+from .ascent import Round, Survey
 from .automatic.selection import RECORDS, Selection
 from .convergence import ascend, uncertainty
 from .estimators import Estimator
 from .journal import Journal, JournalledLikelihood
 from .likelihood import Likelihood
-from .noise_level import noise_complaint
+from .noise_level import NoiseLevel, noise_complaint
 from .noisy import add_noise
 from .parameters import Parameters
 from .probes import Probe
 from .score import why_no_score
-from .scouting import scout_from
+from .scouting import Start, scout_from
 from .walker import WIDEST
 
 _MAX_NOISE_SD = 1.4
@@ -175,46 +175,26 @@ def maximum_likelihood(
     noisy_versions = [add_noise(estimator, y, rng=noise_rng) for _ in range(noise_draws * noisy)]
     selection = Selection(model, y, parameters, None, estimator, partial(saved.stream, 0), 1, saved)
 
-    rounds: list[Round] = []
+    latest = None
     with saved.running():
         selection.choose(first)
         while True:
-            rng, rounds = saved.stream(1), []
-            method = _choose_gradient(selection.likelihood, gradient)
-            with progress_bar("Runs of the filter") as advance:
-                runs = Journal(saved, "runs", advance)
-                likelihoods = [
-                    JournalledLikelihood(model, data, each, parameters, runs)
-                    for each, data in noisy_versions or [(selection.choice.estimator, y)]
-                ]
-                # 1. Leave a poor start behind.
-                found = scout_from(rng, likelihoods[0], selection.starts(first)[0])
-                scores = Journal(saved, "scores", advance)
-                probe = Probe(rng, likelihoods, scores, found.n_simulations)
-                read = probe.by_score if method == "score" else probe.by_perturbation
-                # Where there is no curvature, this stands in for it, and keeps the steps finite.
-                damping = np.diag(np.where(limits.limited, WIDEST, 1e3 * found.widths) ** -2.0)
-                free = found.free
-                with _suggesting_bounds(parameters):
-                    probe.add_particles(noise := probe.measure_noise(free))
-                    # 2. Ascend, and again with more particles if the filter is noisy at the peak.
-                    for last_try in False, True:
-                        begin = free, found.widths
-                        for step in ascend(probe, read, begin, damping, tolerance, max_iterations):
-                            each_round, seen, settled = step
-                            free = found.highest.free if seen is None else seen.average
-                            rounds.append(each_round)
-                        noise = probe.measure_noise(free)
-                        complaint = noise_complaint(probe.likelihood, noise, _MAX_NOISE_SD)
-                        if last_try or not (complaint and probe.add_particles(noise)):
-                            break
+            rng, method = saved.stream(1), _choose_gradient(selection.likelihood, gradient)
+            versions = noisy_versions or [(selection.choice.estimator, y)]
+            likelihoods = [Likelihood(model, data, each, parameters) for each, data in versions]
+            effort = method, tolerance, max_iterations
+            for state in _climb(rng, saved, likelihoods, selection.starts(first)[0], *effort):
+                latest = state  # an interrupt leaves this one
+            assert latest is not None
             # 3. If the density was learned, check it around the peak.
-            root = np.diag(found.widths) if seen is None else seen.root
-            nearby = free + rng.standard_normal((1, 200, len(free))) @ root.T
-            if selection.review(limits.constrain(nearby)):
+            if selection.review(limits.constrain(latest.nearby(rng))[None]):
                 break
     if saved.interrupted:
-        saved.report_interrupt("The estimate is that of the ascent so far" if rounds else None)
+        saved.report_interrupt("The estimate is that of the ascent so far" if latest else None)
+    assert latest is not None
+    probe, found, damping, rounds, seen, settled, noise = latest
+    free, complaint = latest.free, noise_complaint(probe.likelihood, noise, _MAX_NOISE_SD)
+    if saved.interrupted:
         complaint = "The ascent was interrupted."
         noise = noise._replace(log_likelihood=np.nan, sd=np.nan)  # they were measured elsewhere
 
@@ -240,6 +220,67 @@ def maximum_likelihood(
         n_simulations=selection.n_simulations + probe.n_simulations,
         report=selection.report,
     )
+
+
+class _Ascent(NamedTuple):
+    """Where the ascent stands."""
+
+    probe: Probe
+    found: Start
+    damping: Floats
+    rounds: list[Round]
+    seen: Survey | None
+    settled: bool
+    noise: NoiseLevel
+
+    @property
+    def free(self) -> Floats:
+        return self.found.highest.free if self.seen is None else self.seen.average
+
+    def nearby(self, rng: np.random.Generator) -> Floats:
+        """Points that scatter around the estimate by about a standard error."""
+        root = np.diag(self.found.widths) if self.seen is None else self.seen.root
+        return self.free + rng.standard_normal((200, len(root))) @ root.T
+
+
+def _climb(
+    rng: np.random.Generator,
+    saved: Checkpoint,
+    likelihoods: list[Likelihood],
+    start: Floats,
+    gradient: str,
+    tolerance: float,
+    max_iterations: int,
+) -> Iterator[_Ascent]:
+    """The state after each round, and again whenever the noise has been measured."""
+    parameters = likelihoods[0].parameters
+    with progress_bar("Runs of the filter") as advance:
+        runs = Journal(saved, "runs", advance)
+        noted = [
+            JournalledLikelihood(e.model, e.y, e.estimator, parameters, runs) for e in likelihoods
+        ]
+        # 1. Leave a poor start behind.
+        found = scout_from(rng, noted[0], start)
+        probe = Probe(rng, noted, Journal(saved, "scores", advance), found.n_simulations)
+        read = probe.by_score if gradient == "score" else probe.by_perturbation
+        # Where there is no curvature, this stands in for it, and keeps the steps finite.
+        damping = np.diag(np.where(parameters.bounds.limited, WIDEST, 1e3 * found.widths) ** -2.0)
+        free, rounds = found.free, []
+        with _suggesting_bounds(parameters):
+            probe.add_particles(noise := probe.measure_noise(free))
+            # 2. Ascend, and once more with more particles if the filter is noisy at the peak.
+            for last_try in False, True:
+                steps = ascend(
+                    probe, read, (free, found.widths), damping, tolerance, max_iterations
+                )
+                for each_round, seen, settled in steps:
+                    rounds.append(each_round)
+                    yield (state := _Ascent(probe, found, damping, rounds, seen, settled, noise))
+                free = state.free
+                yield state._replace(noise=(noise := probe.measure_noise(free)))
+                is_noisy = noise_complaint(probe.likelihood, noise, _MAX_NOISE_SD)
+                if last_try or not (is_noisy and probe.add_particles(noise)):
+                    return
 
 
 @contextmanager

@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -54,9 +55,10 @@ class Marginal:
 
 
 class Stage(NamedTuple):
-    """A fit, and its excess misfit."""
+    """A fit; its misfit, less a constant; and its excess misfit."""
 
     marginal: Marginal
+    misfit: float
     excess: float
 
 
@@ -71,47 +73,69 @@ def fit_marginal(
     max_stages: int,
 ) -> Stage:
     """Grow a network on the best of the scales, until its excess misfit is down to `wanted`."""
-    wanted = max(wanted, 2.5 * seen.chance_sd)  # less than that could not be told from none
+    floor = max(wanted, 2.5 * seen.chance_sd)  # a smaller excess could not be told from none
+    chance = seen.chance_misfit(rng, seen.counts / seen.sizes)
     paths = [
-        _grow(rng, _first_guess(features, inputs, seen, scale, masses), features, seen, wanted)
+        _grow(
+            rng, _first_guess(features, inputs, seen, scale, masses), features, seen, chance, wanted
+        )
         for scale in scales
     ]
     # Two stages each are enough to tell the scales apart.
-    starts = []
-    for path in paths:
-        starts.append(list(itertools.islice(path, 2 if len(paths) > 1 else 1))[-1])
-        if starts[-1].excess <= wanted:
-            return starts[-1]
-    best = int(np.argmin([stage.excess for stage in starts]))
-    return [starts[best], *itertools.islice(paths[best], max_stages - 2)][-1]
+    starts = [[next(path), next(path)] for path in paths]
+    best = int(np.argmin([start[-1].misfit for start in starts]))
+    stages = starts[best]
+    while len(stages) < max_stages:
+        # Chance moves all the stages' misfits alike, so a gain shows even below the floor.
+        gain = stages[-2].misfit - stages[-1].misfit
+        if stages[-1].excess <= floor and gain < floor:
+            break
+        if len(stages) > 3 and stages[-1].excess > max(0.8 * stages[-4].excess, floor):
+            break
+        stages.append(next(paths[best]))
+    # A weight that is not needed gains a half by chance.
+    return min(stages, key=lambda stage: stage.misfit + stage.marginal.network.weights.size)
 
 
 def _grow(
-    rng: np.random.Generator, marginal: Marginal, features: Floats, seen: Histograms, wanted: float
+    rng: np.random.Generator,
+    marginal: Marginal,
+    features: Floats,
+    seen: Histograms,
+    chance: float,
+    wanted: float,
 ) -> Iterator[Stage]:
+    """Ever larger networks, each trained from the last."""
     own, edges = features[marginal.inputs], marginal.scale(seen.edges)
-    chance, excesses = seen.chance_misfit(rng, seen.counts + TINY), [math.inf] * 3
+    excesses: list[float] = []
 
-    def loss(outputs: Floats) -> tuple[float, Callable[[], Derivatives]]:
-        shares = mixture.cdf(outputs, marginal.kinds, marginal.masses, edges)
+    def loss(each: Marginal, outputs: Floats) -> tuple[float, Callable[[], Derivatives]]:
+        shares = mixture.cdf(outputs, each.kinds, each.masses, edges)
         value = seen.misfit(_between(shares)) - chance
-        return value, lambda: _derivatives(outputs, marginal, edges, shares, seen)
+        return value, lambda: _derivatives(outputs, each, edges, shares, seen)
 
+    def trained(each: Marginal) -> Stage:
+        network, misfit = train(each.network, own, partial(loss, each), wanted / 20)
+        each = replace(each, network=network)
+        return Stage(each, misfit, each.excess(rng, features, seen))
+
+    stage, few = trained(marginal), slice(None, None, math.ceil(len(edges) / _SITES_TO_CHOOSE_ON))
     while True:
-        marginal = replace(marginal, network=train(marginal.network, own, loss, wanted / 10)[0])
-        excesses.append(marginal.excess(rng, features, seen))
-        yield Stage(marginal, excesses[-1])
-        if excesses[-1] <= wanted or excesses[-1] > 0.8 * excesses[-4]:
-            return
-        few = slice(None, None, math.ceil(len(edges) / _SITES_TO_CHOOSE_ON))
-        gain, larger = _best_split(marginal, features[:, few], seen.at(few))
-        share = gain * few.step / excesses[-1]
-        marginal = larger if share > 0.005 else marginal
+        yield stage
+        excesses.append(max(stage.excess, wanted))
+        splits = _best_splits(stage.marginal, features[:, few], seen.at(few))
+        share = splits[-1][0] * few.step / excesses[-1]
+        options = [larger for _, larger in splits] if share > 0.005 else [stage.marginal]
         # Hidden units make training slow, so add them only when components no longer do the work.
-        if len(own) and (share < 0.02 or excesses[-1] > 0.6 * excesses[-2] or len(excesses) == 4):
-            marginal = replace(
-                marginal, network=marginal.network.with_units(rng, own, _UNITS_A_STAGE)
-            )
+        if len(own) and (share < 0.02 or len(excesses) == 1 or excesses[-1] > 0.6 * excesses[-2]):
+            options = [
+                replace(each, network=each.network.with_units(rng, own, _UNITS_A_STAGE))
+                for each in options
+            ]
+        # A sharp edge can stand in for a skew, but leaves a jagged density. It must win clearly.
+        stage, *sharp = map(trained, options)
+        if sharp and max(sharp[0].excess, wanted) < stage.excess / 3:
+            stage = sharp[0]
 
 
 def _between(shares: Floats) -> Floats:
@@ -152,8 +176,13 @@ def _first_guess(
     return Marginal(inputs, scale, np.array([mixture.NORMAL], np.intp), scale(masses), network)
 
 
-def _best_split(marginal: Marginal, features: Floats, seen: Histograms) -> tuple[float, Marginal]:
-    """Add the best of some new components, each near an old one. Also returns the gain."""
+def _best_splits(
+    marginal: Marginal, features: Floats, seen: Histograms
+) -> list[tuple[float, Marginal]]:
+    """Try new components, each near an old one.
+
+    Returns the gain and the larger mixture for the best normal one, and then for any better one.
+    """
     outputs, edges = marginal.outputs(features), marginal.scale(seen.edges)
     weights, means, sds = mixture.components(outputs, len(marginal.masses))
     now, options = _between(mixture.cdf(outputs, marginal.kinds, marginal.masses, edges)), []
@@ -164,10 +193,12 @@ def _best_split(marginal: Marginal, features: Floats, seen: Histograms) -> tuple
             share = math.exp(log_odds) * weights[c, :, None]
             misfit = seen.misfit((now + share * new) / (1 + share))
             options.append((misfit, c, kind, log_odds, offset, log_width))
-    misfit, c, kind, log_odds, offset, log_width = min(options)
-    # It starts with its parent's dependence on the inputs.
-    first, output = len(marginal.masses) + 3 * c - 1, marginal.network.output
-    rows = output[first : first + 3].copy() if c else np.zeros((3, output.shape[1]))
-    rows[:, 0] += log_odds, offset * np.median(sds[c] / sds[0]), log_width
-    kinds, network = np.append(marginal.kinds, kind), marginal.network.with_outputs(rows)
-    return seen.misfit(now) - misfit, replace(marginal, kinds=kinds, network=network)
+    normal = min(option for option in options if option[2] == mixture.NORMAL)
+    splits, output = [], marginal.network.output
+    for misfit, c, kind, log_odds, offset, log_width in dict.fromkeys([normal, min(options)]):
+        first = len(marginal.masses) + 3 * c - 1  # it takes on its parent's dependence on inputs
+        rows = output[first : first + 3].copy() if c else np.zeros((3, output.shape[1]))
+        rows[:, 0] += log_odds, offset * np.median(sds[c] / sds[0]), log_width
+        kinds, network = np.append(marginal.kinds, kind), marginal.network.with_outputs(rows)
+        splits.append((seen.misfit(now) - misfit, replace(marginal, kinds=kinds, network=network)))
+    return splits

@@ -147,7 +147,7 @@ def _residuals(values: Floats, means: Floats, sds: Floats) -> Floats:
     """Like `standardise`, for a row of values at each point. The result is flat."""
     z = np.empty(values.shape)
     for i in range(len(z)):
-        for k in range(z.shape[1]):
+        for k in range(values.shape[-1]):
             z[i, k] = min(max((values[i, k] - means[i]) / sds[i], -_FAR), _FAR)
     return z.ravel()
 
@@ -181,7 +181,8 @@ def cdf_slopes(
 ) -> Floats:
     """The derivatives, in shape (n, m, o), of `shares = cdf(outputs, kinds, masses, values)`."""
     weights, means, sds = components(outputs, len(masses))
-    slopes, (n, m) = np.zeros((*values.shape, len(outputs))), values.shape
+    n, m = values.shape
+    slopes = np.zeros((n, m, len(outputs)))
     for c, kind in enumerate(kinds):
         z, row = _residuals(values, means[c], sds[c]), len(masses) + 3 * c - 1
         heights, own = standard_pdf(kind, z), standard_cdf(kind, z)

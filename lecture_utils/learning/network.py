@@ -97,7 +97,10 @@ def train(network: Network, inputs: Floats, loss: Loss, tolerance: float) -> tup
             break
         network, damping = trial, max(damping / 5, 1e-12)
         values.append(value)
-        if len(values) > _PATIENCE and values[-1 - _PATIENCE] - value < tolerance + value / 20:
+        if (
+            len(values) > _PATIENCE
+            and values[-1 - _PATIENCE] - value < tolerance + max(value, 0) / 20
+        ):
             break
     return network, values[-1]
 

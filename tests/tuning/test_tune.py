@@ -1,183 +1,335 @@
+"""Default fits from a simulator alone. `make bench-accuracy` is the long form of these."""
+
+from dataclasses import replace
+from functools import cache
+
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import optimize, stats
+from scipy import stats
 
 import lecture_utils as lu
-from lecture_utils.tuning.blur import Blur
-from lecture_utils.tuning.effort import best_effort, predict
-from tests.support import assert_mean_is
+from benchmarks import zoo
+from lecture_utils.filters import BinnedFilter
+from lecture_utils.inference.automatic import binning
+from lecture_utils.learning import LearnedFilter
+from tests.support import FALSE_ALARM, assert_mean_is, assert_unbiased
 
-GAUSSIAN, STABLE = lu.models.gaussian_ar1, lu.models.stable_ar1
-KNOWN = {"phi": 0.8, "state_sd": 0.7}
-Y = GAUSSIAN.simulate(KNOWN | {"obs_sd": 1.0}, 40, rng=0)[1]
-GRID = np.linspace(-7, 7, 80)
-
-
-def sensors(units):
-    return lu.StateSpaceModel(
-        initial=lambda rng, theta, n: rng.standard_normal(n),
-        transition=lambda rng, theta, x, t: theta["phi"] * x + rng.standard_normal(len(x)),
-        observe=lambda rng, theta, x, t: rng.normal(x[:, None], 1, (len(x), len(units))) * units,
-    )
-
-
-def fresh_runs(tuned, model, y):
-    runs = lu.replicate(tuned.filter, model, tuned.theta, y, 60, warn=False, rng=1)
-    return runs.log_likelihoods, runs.n_simulations
-
-
-@pytest.mark.parametrize(
-    ("model", "guess", "fixed", "y"),
-    [
-        (GAUSSIAN, {"obs_sd": 300.0}, KNOWN, Y),
-        (GAUSSIAN, {"obs_sd": stats.lognorm(3)}, KNOWN, np.where(np.arange(40) % 3, Y, np.nan)),
-        (STABLE, {"scale": 0.01}, KNOWN | {"alpha": 1.2}, np.append(Y, 60)),
-        (
-            lu.models.local_level,
-            {"state_sd": 1.0, "obs_sd": 1.0},
-            {"initial_mean": 1000, "initial_sd": 300},
-            lu.datasets.nile()[:40],
-        ),
-    ],
-    ids=["poor guess", "prior and gaps", "outlier", "persistent state"],
+ZOO = zoo.CASES | zoo.TRAPS
+GAUSSIAN = zoo.autoregression(
+    lambda rng, theta, x, t: x + theta["sd"] * zoo.noise(rng, x),
+    lambda theta, x, y, t: zoo.normal(y, x, theta["sd"]),
+    {"sd": zoo.SD},
+    sd=0.7,
 )
-def test_the_filter_has_a_noise_that_suits_pmmh(model, guess, fixed, y):
-    tuned = lu.tune(model, guess, y, fixed=fixed, rng=0)
-    logs, _ = fresh_runs(tuned, model, y)
-    assert np.isfinite(logs).mean() > 0.9
-    assert 0.4 < logs[np.isfinite(logs)].std() < 1.5
-    assert tuned.blur < 0.12
 
 
-def exact_bias(model, fixed, name, y, abc):
-    """In standard errors, by the grid filter with and without the kernel."""
+def posterior_by_weighting(case, y, estimator, exact):
+    """The filter's posterior moments, from runs at the exact posterior's own weighted draws.
 
-    def peak(exact):
-        def depth(value):
-            return -exact.run(model, fixed | {name: value}, y, warn=False).log_likelihood
-
-        best = optimize.minimize_scalar(depth, bounds=(0.3, 1.98)).x
-        return best, 0.01 / np.sqrt(depth(best - 0.01) - 2 * depth(best) + depth(best + 0.01))
-
-    truth, standard_error = peak(lu.GridFilter(GRID))
-    blurred, _ = peak(lu.GridFilter(GRID, epsilon=abc.epsilon, transform=abc.transform))
-    return abs(blurred - truth) / standard_error
-
-
-HEAVY = KNOWN | {"scale": 0.7}
-HEAVY_Y = STABLE.simulate(HEAVY | {"alpha": 1.4}, 60, rng=0)[1]
-
-
-@pytest.mark.parametrize("squash", [False, True])
-@pytest.mark.parametrize(
-    ("model", "fixed", "name", "y"),
-    [(GAUSSIAN, KNOWN, "obs_sd", Y), (STABLE, HEAVY, "alpha", HEAVY_Y)],
-    ids=["scale", "tail index"],
-)
-def test_the_exact_bias_is_at_most_twice_the_blur(model, fixed, name, y, squash):
-    transform = lu.Arctan.fit(y) if squash else None
-    tuned = lu.tune(model, {name: 1.0}, y, fixed=fixed, transform=transform, rng=0)
-    assert exact_bias(model, fixed, name, y, tuned.filter) < 0.2
-
-
-def test_the_check_of_the_bias_fails_if_the_tails_are_ignored(monkeypatch):
-    monkeypatch.setattr(Blur, "_in_the_tails", lambda self, epsilon: 0.0)
-    squash = lu.Arctan.fit(HEAVY_Y)
-    tuned = lu.tune(STABLE, {"alpha": 1.0}, HEAVY_Y, fixed=HEAVY, transform=squash, rng=0)
-    assert exact_bias(STABLE, HEAVY, "alpha", HEAVY_Y, tuned.filter) > 0.2
-
-
-def test_pmmh_with_the_tuned_filter_is_close_to_the_posterior_with_no_abc():
-    prior, y = {"obs_sd": stats.gamma(2)}, Y[:15]
-    tuned = lu.tune(GAUSSIAN, prior, y, fixed=KNOWN, rng=0)
-    fit = lu.pmmh(GAUSSIAN, prior, y, estimator=tuned.filter, fixed=KNOWN, rng=0)
-    values = np.linspace(0.005, 4, 400)
+    Sharing the draws cancels most of the Monte Carlo error, so that few runs are needed.
+    """
+    model, kept = case.model(len(y)), np.flatnonzero(exact.weights > 1e-4 * exact.weights.max())
+    parameters = lu.inference.parameters.Parameters.for_prior(lu.priors.Prior(case.prior), None, "")
+    more = replace(estimator, n_particles=3 * estimator.n_particles)
+    likelihood = lu.inference.likelihood.Likelihood(model, y, more, parameters)
     logs = [
-        lu.KalmanFilter().run(GAUSSIAN, KNOWN | {"obs_sd": v}, y).log_likelihood for v in values
+        likelihood.run(point, seed).log_likelihood - case.log_likelihood(parameters.theta(point), y)
+        for seed, point in enumerate(exact.draws[kept])
     ]
-    weights = np.exp(logs) * prior["obs_sd"].pdf(values)
-    mean, sd = lu.weights.weighted_moments(values, weights / weights.sum())
-    assert abs(fit.posterior["obs_sd"].mean() - mean) < 0.3 * sd
+    weights, log_ratio = lu.weights.normalise(logs + np.log(len(kept) * exact.weights[kept]))
+    return *lu.weights.weighted_moments(exact.draws[kept], weights), log_ratio
 
 
-def test_a_tight_budget_is_kept_by_widening_epsilon_and_says_so():
-    free = lu.tune(GAUSSIAN, {"obs_sd": 1.0}, Y, fixed=KNOWN, rng=0)
-    with pytest.warns(lu.BudgetWarning, match="noisy=True"):
-        tight = lu.tune(GAUSSIAN, {"obs_sd": 1.0}, Y, fixed=KNOWN, budget=4000, rng=0)
-    assert tight.blur > 2 * free.blur
-    assert tight.simulations_per_run <= 4000
-    assert "raised to fit the budget" in tight.report
+def assert_close(mean, sd, exact):
+    exact_mean, exact_sd = exact.moments
+    shift, spread = np.abs(mean - exact_mean) / exact_sd, np.abs(sd / exact_sd - 1)
+    assert shift.max() < 0.3, f"the mean is off by {shift} sds"
+    assert spread.max() < 0.2, f"the sd is off by {spread}"
 
 
-def test_columns_in_unlike_units_are_put_on_one_scale():
-    y = sensors([1, 1]).simulate({"phi": 0.7}, 12, rng=0)[1]
-    y[3, 0] = y[5] = np.nan
-    plain = lu.tune(sensors([1, 1]), {"phi": 0.5}, y, rng=0)
-    odd = lu.tune(sensors([1e-6, 1e6]), {"phi": 0.5}, pd.DataFrame(y * [1e-6, 1e6]), rng=0)
-    assert 0.1 < np.divide(*odd.filter.transform.scale) * 1e12 < 10
-    assert 0.5 < odd.simulations_per_run / plain.simulations_per_run < 2
+def moments(fit):
+    draws = fit.posterior.to_array().values.reshape(len(fit.posterior), -1)
+    return draws.mean(axis=1), draws.std(axis=1)
+
+
+@pytest.mark.parametrize(
+    ("name", "length"),
+    [
+        ("lognormal", 30),
+        ("lognormal", 1000),
+        ("zero-inflated exponential", 40),
+        ("zero-inflated exponential", 1000),
+        ("censored", 30),
+        ("censored", 300),
+        ("rounded", 30),
+        ("Poisson counts", 30),
+        ("covariate", 100),
+        ("two components", 100),
+        ("ten dependent columns", 30),
+        ("jump", 150),
+        ("day of the week", 100),
+        ("wide prior", 100),
+    ],
+)
+def test_the_tuned_filter_has_the_exact_posterior(name, length):
+    case, y = ZOO[name], ZOO[name].data(length, rng=0)
+    tuned = lu.tune(case.model(length), case.prior, y, rng=0)
+    exact = zoo.exact_posterior(case, y, n=512)
+    mean, sd, log_ratio = posterior_by_weighting(case, y, tuned.filter, exact)
+    assert_close(mean, sd, exact)
+    assert abs(log_ratio) < 1.5  # so the likelihood is on the data's own scale
+    assert tuned.log_likelihood_sd < 2
+
+
+def test_the_check_fails_for_windows():
+    case, y = ZOO["lognormal"], ZOO["lognormal"].data(30, rng=0)
+    exact = zoo.exact_posterior(case, y, n=512)
+    windows = lu.ABCFilter(epsilon=1.0, n_particles=3000)
+    with pytest.raises(AssertionError, match="is off by"):
+        assert_close(*posterior_by_weighting(case, y, windows, exact)[:2], exact)
+
+
+def test_a_thousand_returns_have_the_exact_posterior():
+    case, y = zoo.VOLATILITY, lu.datasets.sp500_returns()["2005":].to_numpy()[:1000]
+    tuned = lu.tune(case.model(1000), case.prior, y, rng=0)
+    exact = zoo.exact_posterior(case, y, n=512)
+    assert_close(*posterior_by_weighting(case, y, tuned.filter, exact)[:2], exact)
+    assert tuned.n_simulations < 6e8  # the window filter needed 6e10 for a fit
+
+
+@pytest.mark.filterwarnings("ignore::lecture_utils.BudgetWarning")
+def test_ranks_are_uniform_over_many_data_sets():
+    """Simulation-based calibration of coarse bins, where a bias would be largest."""
+    case, prior, values = ZOO["lognormal"], {"s": stats.uniform(0.5, 2)}, np.linspace(0.5, 2.5, 400)
+    model, rng, ranks = case.model(20), np.random.default_rng(0), []
+    for _ in range(40):
+        truth = prior["s"].rvs(random_state=rng)
+        y = rng.lognormal(0, truth, 20)
+        bins = lu.tune(model, prior, y, fixed={"mu": 0}, budget=2000, learn=False, rng=rng).filter
+        assert bins.spacing > binning.FINE
+        law = stats.lognorm(values)
+        weights = (law.cdf(bins.upper) - law.cdf(bins.lower)).prod(axis=0)
+        ranks.append(weights[values < truth].sum() / weights.sum())
+    assert stats.kstest(ranks, "uniform").pvalue > FALSE_ALARM
+
+
+Y = GAUSSIAN.data(100, rng=0)
+MODEL = GAUSSIAN.model(100)
+
+
+@cache
+def learned():
+    return lu.tune(MODEL, GAUSSIAN.prior, Y, rng=0)
+
+
+def test_bins_give_an_unbiased_estimate_of_their_probability():
+    y = np.where(np.arange(20) % 6 == 2, np.nan, Y[:20])
+    tuned = lu.tune(MODEL, GAUSSIAN.prior, y, rng=0)
+    bins, theta = tuned.filter, {"phi": 0.6, "sd": 0.9}
+
+    def log_chance(theta, x, y, t):
+        ends = (stats.norm.cdf(end[t, 0], x, theta["sd"]) for end in (bins.upper, bins.lower))
+        return np.log(np.subtract(*ends) + 1e-300)
+
+    exact = zoo.autoregression(None, log_chance, {}).log_likelihood(theta, y)
+    runs = lu.replicate(bins, MODEL, theta, y, 400, rng=0)
+    assert isinstance(bins, BinnedFilter)
+    assert_unbiased(runs.log_likelihoods, exact - bins.log_widths.sum())
+
+
+@given(st.integers(0, 10**6), st.sampled_from([0.125, 0.5, 2.0]), st.sampled_from([0, 1, 9]))
+def test_bins_are_a_partition_that_ignores_where_in_its_bin_the_observation_is(
+    seed, spacing, digits
+):
+    rng = np.random.default_rng(seed)
+    ordered = np.sort(np.round(rng.exponential(size=2000) * (rng.random(2000) > 0.3), digits))
+    y = rng.choice(ordered)
+    low, high, width, _ = binning._bin_of(y, ordered, spacing)
+    assert low <= y <= high
+    assert width > 0
+    other = rng.choice(ordered[(ordered >= low) & (ordered <= high)])
+    assert binning._bin_of(other, ordered, spacing)[:2] == (low, high)
+    assert (y == 0) == (low <= 0 <= high)  # the atom has a bin of its own
 
 
 def test_small_counts_are_matched_exactly():
-    model = lu.StateSpaceModel(
-        initial=lambda rng, theta, n: np.zeros(n),
-        transition=lambda rng, theta, x, t: x,
-        observe=lambda rng, theta, x, t: rng.poisson(theta["rate"], len(x)),
-    )
-    y = [0, 2, 1, 0, 3, 1, 1, 0]
+    case = zoo.independent(lambda rng, theta, n: rng.poisson(theta["rate"], n), None, {})
+    model, y = case.model(8), [0, 2, 1, 0, 3, 1, 1, 0]
     tuned = lu.tune(model, {"rate": stats.expon()}, y, rng=0)
-    assert (tuned.filter.epsilon, tuned.filter.transform, tuned.blur) == (0, None, 0)
-    exact = stats.poisson.logpmf(y, tuned.theta["rate"]).sum()
-    assert_mean_is(np.exp(fresh_runs(tuned, model, y)[0] - exact), 1)
+    runs = lu.replicate(tuned.filter, model, tuned.theta, y, 200, rng=1)
+    assert_unbiased(runs.log_likelihoods, stats.poisson.logpmf(y, tuned.theta["rate"]).sum())
+    assert tuned.widening == 0
 
 
-def test_given_settings_are_kept_and_workers_change_nothing():
-    model, summary = sensors([1] * 8), lambda y: y.mean(axis=1)
-    y = model.simulate({"phi": 0.7}, 10, rng=0)[1]
-    options = {"summary": summary, "epsilon": 0.123, "rng": 0}
-    one, two = (lu.tune(model, {"phi": 0.5}, y, n_jobs=n, **options) for n in (1, 2))
-    assert (one.filter.epsilon, one.filter.summary, one.filter.transform) == (0.123, summary, None)
-    assert (one.filter, one.report) == (two.filter, two.report)
+def test_a_small_budget_widens_the_posterior_by_what_it_says_and_does_not_shift_it():
+    case, values = ZOO["lognormal"], np.linspace(1, 3.5, 300)
+    model, law, shifts, ratios = case.model(100), stats.lognorm(values), [], []
+    for seed in range(12):
+        y = case.data(100, rng=seed)
+        with pytest.warns(lu.BudgetWarning, match="wider than the exact one"):
+            tuned = lu.tune(
+                model, {"s": 1.0}, y, fixed={"mu": 0}, budget=20_000, learn=False, rng=seed
+            )
+        assert tuned.simulations_per_run <= 20_200
+        assert f"about {tuned.widening:.0%} wider" in " ".join(tuned.report.split())
+        coarse = np.log(law.cdf(tuned.filter.upper) - law.cdf(tuned.filter.lower)).sum(axis=0)
+        (mean, sd), (exact_mean, exact_sd) = (
+            lu.weights.weighted_moments(values, lu.weights.normalise(logs)[0])
+            for logs in (coarse, law.logpdf(y[:, None]).sum(axis=0))
+        )
+        shifts.append((mean - exact_mean) / exact_sd)
+        ratios.append(sd / exact_sd / (1 + tuned.widening))
+    assert_mean_is(shifts, 0)
+    assert np.mean(ratios) == pytest.approx(1, abs=0.1)
+
+
+def test_one_call_fits_smooths_forecasts_and_says_what_it_chose():
+    y = pd.Series(Y, pd.date_range("2020-01-01", periods=100))
+    fit = lu.pmmh(MODEL, GAUSSIAN.prior, y, rng=0)
+    exact = zoo.exact_posterior(GAUSSIAN, Y, n=512)
+    assert_close(*moments(fit), exact)
+    assert isinstance(fit.estimator, LearnedFilter)
+    assert all(word in fit.report for word in ("learned", "Check", "Recheck"))
+    runs = [
+        lu.KalmanFilter().run(
+            lu.models.gaussian_ar1, {"phi": phi, "state_sd": 0.5, "obs_sd": sd}, Y
+        )
+        for phi, sd in exact.draws
+    ]
+    smoothed = exact.weights @ [run.smooth().mean[::20] for run in runs]
+    assert_mean_is(fit.states(150, rng=0)[:, ::20], smoothed)
+    forecast = exact.weights @ [run.predict(2).observations.mean for run in runs]
+    assert_mean_is(fit.predictive(150, horizon=2, labelled=True, rng=0), forecast)
+    found = lu.model_choice.evidence(MODEL, GAUSSIAN.prior, y, start=fit, draws=1000, rng=0)
+    assert found.likelihood.estimator is fit.estimator
+    assert abs(found.log_evidence - exact.log_evidence) < 0.5 + 4 * found.standard_error
+
+
+def test_maximum_likelihood_needs_no_estimator():
+    bounds, shipped = {"phi": (0, 1), "sd": (0, None)}, lu.models.gaussian_ar1
+    best = lu.maximum_likelihood(MODEL, {"phi": 0.2, "sd": 5.0}, Y, bounds=bounds, rng=0)
+    exact = lu.maximum_likelihood(shipped, {"phi": 0.2, "obs_sd": 5}, Y, fixed={"state_sd": 0.5})
+    assert "Kalman" in exact.report
+    for ours, theirs in ("phi", "phi"), ("sd", "obs_sd"):
+        assert abs(best.theta[ours] - exact.theta[theirs]) < 0.3 * exact.standard_errors[theirs]
+    assert best.log_likelihood == pytest.approx(exact.log_likelihood, abs=1)
+
+
+def test_a_model_with_a_density_gets_a_bootstrap_filter():
+    model = replace(MODEL, observation_logpdf=lambda th, x, y, t: zoo.normal(y, x, th["sd"]))
+    fit = lu.pmmh(model, GAUSSIAN.prior, Y[:40], rng=0)
+    assert type(fit.estimator) is lu.BootstrapFilter
+    assert_close(*moments(fit), zoo.exact_posterior(GAUSSIAN, Y[:40], n=512))
+
+
+def test_a_chain_that_leaves_the_learned_region_causes_more_learning():
+    narrow = GAUSSIAN.prior | {"sd": stats.norm(1.6, 0.01)}
+    tuned = lu.tune(MODEL, narrow, Y, learn=True, rng=0)
+    with pytest.raises(ValueError, match="too far from there"):
+        tuned.filter.run(MODEL, GAUSSIAN.truth, Y)
+    fit = lu.pmmh(MODEL, GAUSSIAN.prior, Y, estimator=tuned.filter, rng=0)
+    assert "A first fit was discarded" in fit.report
+    assert_close(*moments(fit), zoo.exact_posterior(GAUSSIAN, Y, n=512))
+
+
+def test_a_density_that_fails_its_check_gives_way_to_bins():
+    """No small network can follow this many wiggles."""
+    case = zoo.autoregression(
+        lambda rng, theta, x, t: np.sin(300 * x) + theta["sd"] * zoo.noise(rng, x), None, {}
+    )
+    y = case.model(15).simulate(GAUSSIAN.truth, 15, rng=0)[1]
+    tuned = lu.tune(case.model(15), {"sd": 0.7}, y, fixed={"phi": 0.8}, learn=True, rng=0)
+    assert isinstance(tuned.filter, BinnedFilter)
+    assert "differed from fresh simulations" in " ".join(tuned.report.split())
+
+
+def test_a_far_outlier_is_followed_under_heavy_tails():
+    case = zoo.independent(
+        lambda rng, theta, n: theta["sd"] * rng.standard_t(theta["df"], n),
+        lambda theta, y: stats.t.logpdf(y, theta["df"], scale=theta["sd"]),
+        {"sd": zoo.SD, "df": stats.uniform(1, 5)},
+        sd=1.0,
+        df=2.0,
+    )
+    y = np.append(case.data(99, rng=0), 300)
+    tuned, exact = lu.tune(case.model(100), case.prior, y, rng=0), zoo.exact_posterior(case, y, 512)
+    assert_close(*posterior_by_weighting(case, y, tuned.filter, exact)[:2], exact)
+
+
+@pytest.mark.parametrize("learn", [True, False])
+def test_an_outlier_that_no_simulation_reaches_is_named(learn, monkeypatch):
+    monkeypatch.setattr(binning, "_MOST_VALUES", 10**6)  # only to save time
+    y = np.append(Y, 40.0)
+    with pytest.raises(ValueError, match=r"nowhere near y=40.0 at t=100.*NaN"):
+        lu.tune(MODEL, {"phi": zoo.PERSISTENCE}, y, fixed={"sd": 0.7}, learn=learn, rng=0)
+
+
+def test_a_learned_filter_refuses_another_problem_and_a_fit_tunes_afresh():
+    tuned, other = learned(), replace(MODEL, observe=lambda *a: 1 + MODEL.observe(*a))
+    assert np.isfinite(tuned.filter.run(MODEL, tuned.theta, [*Y, None], rng=0).mean).all()
+    with pytest.raises(ValueError, match="tuned to other data: they differ at t=0"):
+        tuned.filter.run(MODEL, tuned.theta, Y + 1)
+    with pytest.raises(ValueError, match="another observe"):
+        tuned.filter.run(other, tuned.theta, Y)
+    fit = lu.pmmh(MODEL, GAUSSIAN.prior, Y[:20], estimator=tuned.filter, rng=0)
+    assert "was replaced" in " ".join(fit.report.split())
+    assert_close(*moments(fit), zoo.exact_posterior(GAUSSIAN, Y[:20], n=512))
+
+
+def test_evidences_from_tuned_and_exact_filters_compare_unless_the_bins_are_coarse():
+    footing, same = lu.model_choice.footing.footing_of, lu.model_choice.footing.first_difference
+    fine = lu.tune(MODEL, GAUSSIAN.prior, Y[:10], rng=0).filter
+    assert same(footing(learned().filter, Y), footing(lu.KalmanFilter(), Y)) is None
+    assert same(footing(fine, Y[:10]), footing(lu.KalmanFilter(), Y[:10])) is None
+    assert same(footing(replace(fine, spacing=1), Y[:10]), footing(fine, Y[:10]))
+
+
+@pytest.mark.parametrize("learn", [True, False])
+def test_a_summary_is_fitted_and_workers_change_nothing(learn):
+    model = replace(
+        MODEL, observe=lambda rng, th, x, t: rng.normal(x[:, None], 2 * th["sd"], (len(x), 4))
+    )
+    y = model.simulate(GAUSSIAN.truth, 15, rng=0)[1]
+    options = {"summary": lambda y: y.mean(axis=1), "learn": learn, "rng": 0}
+    one, two = (lu.tune(model, GAUSSIAN.prior, y, n_jobs=n, **options) for n in (1, 2))
+    assert (one.report, one.log_likelihood) == (two.report, two.log_likelihood)
+    exact = GAUSSIAN.log_likelihood(one.theta, y.mean(axis=1))
+    assert one.log_likelihood == pytest.approx(exact, abs=1)
+
+
+def test_an_epsilon_is_kept_and_the_log_likelihood_is_the_datas():
+    y, arctan = 100 * Y[:20], lu.Arctan(0, 300)
+    model = replace(MODEL, observe=lambda *arguments: 100 * MODEL.observe(*arguments))
+    tuned = lu.tune(model, GAUSSIAN.prior, y, epsilon=0.03, transform=arctan, rng=0)
+    assert (tuned.filter.epsilon, tuned.filter.transform) == (0.03, arctan)
+    exact = GAUSSIAN.log_likelihood(tuned.theta, Y[:20]) - 20 * np.log(100)
+    assert tuned.log_likelihood == pytest.approx(exact, abs=1)
+    assert tuned.log_likelihood_sd < 1.7
 
 
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         ({"epsilon": 1e-12, "budget": 10_000}, "No usable filter fits in a budget of 10,000"),
-        ({"y": np.zeros(100_000)}, "100,000 steps need a budget of at least"),
+        ({"budget": 10}, "need a budget of at least"),
+        ({"budget": 2000, "y": Y, "learn": False}, "more than 2,000 simulations.*Raise budget"),
         ({"y": [None, 1.0, None]}, "at least two observations"),
         ({"y": ["1,5", "2,5"]}, "not a real number"),
-        ({"guess": {"obs": 1.0}}, "obs"),
-        ({"guess": {"obs_sd": stats.poisson(1)}}, "continuous priors"),
-        ({"blur": 0}, "blur"),
+        ({"y": np.ones((5, 2))}, "the data have 2 column"),
+        ({"guess": {"s": 1.0}}, "needs theta\\['sd'\\]"),
+        ({"guess": {"sd": stats.poisson(1)}}, "continuous priors"),
+        ({"transform": np.arctan}, "Leave it out"),
     ],
 )
 def test_mistakes_are_named(change, message):
-    arguments = {"guess": {"obs_sd": 1.0}, "y": Y, "fixed": KNOWN} | change
+    arguments = {"guess": {"sd": 1.0}, "y": Y[:20], "fixed": {"phi": 0.8}} | change
     with pytest.raises((ValueError, TypeError), match=message):
-        lu.tune(GAUSSIAN, **arguments)
+        lu.tune(MODEL, **arguments, rng=0)
 
 
-@pytest.mark.parametrize("cap", [None, 1500, 10**6])
-def test_the_predicted_variance_and_cost_are_right_for_independent_data(cap):
-    theta, y = {"phi": 0.0, "state_sd": 0.6, "obs_sd": 0.8}, np.linspace(-2, 2, 12)
-    rates = stats.norm.cdf(y + 0.2) - stats.norm.cdf(y - 0.2)
-    if cap is None:
-        abc = lu.ABCFilter(epsilon=0.2, n_particles=3000)
-    else:
-        abc = lu.AliveFilter(epsilon=0.2, n_particles=100, max_simulations=cap)
-    logs = lu.replicate(abc, GAUSSIAN, theta, y, 400, rng=0).log_likelihoods
-    assert_mean_is((logs - logs.mean()) ** 2, predict(rates, abc.n_particles, cap, 1).variance)
-
-
-@given(
-    st.lists(st.floats(1e-4, 1), min_size=2, max_size=30), st.booleans(), st.integers(600, 10**7)
-)
-def test_a_plan_keeps_to_its_budget_and_gains_from_a_larger_one(rates, alive, budget):
-    small, large = (best_effort(np.array(rates), alive, b) for b in (budget, 10 * budget))
-    if small is not None:
-        assert small.n_simulations <= budget
-        assert large.log_price <= small.log_price
+def test_noisy_abc_needs_an_epsilon():
+    with pytest.raises(ValueError, match="needs an estimator with an epsilon"):
+        lu.pmmh(MODEL, GAUSSIAN.prior, Y, noisy=True)

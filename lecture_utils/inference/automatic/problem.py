@@ -85,7 +85,7 @@ class Problem:
         return noise
 
     def calibrate(
-        self, estimator: Filter, free: Floats, most: int, sd: float = 1.2, n_runs: int = _N_RUNS
+        self, estimator: Filter, free: Floats, most: int, sd: float = 1.05, n_runs: int = _N_RUNS
     ) -> tuple[Filter, float]:
         """Particles, up to `most`, for a noise of about `sd`; and the variance that they give."""
         for _ in range(_MAX_TRIALS):
