@@ -9,7 +9,7 @@ SOURCES := _config.yml _toc.yml $(shell find book lecture_utils -type f -not -pa
 	-not -path '*/.*' -not -path '*/__pycache__/*' -not -path '* *')
 
 .PHONY: book test test-site pdf slides handouts chromium lab test-install refresh lock \
-	bench bench-scaling bench-tuning bench-workers lock-bench clean
+	bench bench-accuracy bench-scaling bench-workers lock-bench clean
 
 # --all, because Sphinx cannot tell that a notebook is stale when the package changes.
 define build-site
@@ -60,7 +60,10 @@ lab: $(READY)
 bench: $(READY) $(PEERS:%=.bench/%/.installed)
 	@$(BIN)/python -m benchmarks.compare "$(ONLY)"
 
-bench-scaling bench-tuning bench-workers: bench-%: $(READY)
+bench-accuracy: $(READY)
+	@$(BIN)/python -m benchmarks.accuracy "$(ONLY)"
+
+bench-scaling bench-workers: bench-%: $(READY)
 	@$(BIN)/python -m benchmarks.$*
 
 # Stores fresh text outputs in every notebook, or in NOTEBOOKS="path ...".

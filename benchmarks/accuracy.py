@@ -21,9 +21,9 @@ ZOO = CASES | HELD_OUT | TRAPS
 LENGTHS = (30, 300, 1000)
 MAX_SHIFT, MAX_SPREAD = 0.3, 0.2
 CALIBRATIONS = {
-    "lognormal": (30, 100),
-    "zero-inflated exponential": (40, 100),
-    "censored": (100, 100),
+    "lognormal": (30, 60),
+    "zero-inflated exponential": (40, 60),
+    "censored": (100, 60),
 }
 
 

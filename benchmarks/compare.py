@@ -12,6 +12,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack
 from typing import Any
 
+from . import long_series
 from .estimates import Estimate, agree
 from .report import duration, print_header, print_row
 from .rows import ROWS, Job, Row
@@ -69,9 +70,14 @@ def main(only: str = "") -> None:
         for row in ROWS
         if only.lower() in " ".join([row.work, *(peer.label for peer in row.peers)]).lower()
     ]
-    if not rows:
+    has_long_series = only.lower() in long_series.TITLE.lower()
+    if not rows and not has_long_series:
         sys.exit(f"No row's work or peer contains {only!r}.")
     faults = []
+    if has_long_series:
+        long_series.main()
+    if not rows:
+        return
     print_header("Work", "Ours", "Peer", "Its time", "Ratio", "Target", "Verdict")
     with Workers() as workers:
         for row in rows:

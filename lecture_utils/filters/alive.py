@@ -94,7 +94,7 @@ class AliveFilter(ABCFilter):
             n_alive, n_counted = n_found - 1, n_simulated - size + int(hits[-1])
         # 4. The share of matches estimates the chance of a match.
         increment = math.log(n_alive / n_counted) + log_constant if n_alive else -math.inf
-        parents, x, weights = _fill_cloud(found, n_alive, self.n_particles)
+        parents, x, weights = fill_cloud(found, n_alive, self.n_particles)
         return Cloud(
             t, x, weights, parents if t else None, increment, n_counted, n_simulated, capped
         )
@@ -124,7 +124,7 @@ def _choose_parents(source: Handle, weights: Floats, size: int) -> Indices:
     return source.rng.integers(0, np.count_nonzero(weights), size)  # the living come first
 
 
-def _fill_cloud(
+def fill_cloud(
     found: list[tuple[Indices, Array]], n_alive: int, n: int
 ) -> tuple[Indices, Array, Array]:
     """The survivors, padded with dead copies so that every cloud has n particles."""

@@ -13,6 +13,7 @@ from ..observations import is_missing
 from ..resampling import SCHEMES
 from ..simulator import draw_columns
 from ..state_space import StateSpaceModel
+from .alive import fill_cloud
 from .clouds import Cloud
 from .tuned import TunedFilter
 
@@ -39,7 +40,7 @@ class BinnedFilter(TunedFilter):
     spacing : float
         Of the edges, in normal scores of each step's predictive distribution.
     n_particles : int
-        About this many match at a typical step, and this many are kept.
+        About this many match at a typical step, and at most this many are kept.
     """
 
     lower: Floats
@@ -68,7 +69,7 @@ class BinnedFilter(TunedFilter):
         previous: Cloud | None,
         y: Observation,
     ) -> Cloud:
-        """Simulate this step's number of particles, and keep n_particles of those that match."""
+        """Simulate this step's number of particles, and keep up to n_particles of those that match."""
         if is_missing(y):
             return super().step(rng, model, theta, previous, y)
         t, n = 0 if previous is None else previous.t + 1, self.n_particles
@@ -78,14 +79,14 @@ class BinnedFilter(TunedFilter):
             hits = self._matches(rng, model, theta, x, t).nonzero()[0]
             found.append((parents[hits], x[hits]))
         parents, matched = map(np.concatenate, zip(*found, strict=True))
-        if len(matched) == 0:
-            x, parents = np.resize(x, (n, *x.shape[1:])), np.zeros(n, np.intp)
-            return Cloud(t, x, np.zeros(n), parents if t else None, -math.inf, size, size)
-        # Each match is kept equally often, on average, whether there are too many or too few.
-        kept = ((np.arange(n) + rng.random()) * (len(matched) / n)).astype(np.intp)
-        increment = math.log(len(matched) / size) - self.log_widths[t]
-        ancestors = parents[kept] if t else None
-        return Cloud(t, matched[kept], np.full(n, 1 / n), ancestors, increment, size, size)
+        increment = (
+            math.log(len(matched) / size) - self.log_widths[t] if len(matched) else -math.inf
+        )
+        if len(matched) > n:  # keep each with the same chance
+            kept = ((np.arange(n) + rng.random()) * (len(matched) / n)).astype(np.intp)
+            parents, matched = parents[kept], matched[kept]
+        parents, x, weights = fill_cloud([(parents, matched)], len(matched), n)
+        return Cloud(t, x, weights, parents if t else None, increment, size, size)
 
     def _matches(
         self, rng: Generator, model: StateSpaceModel, theta: Theta, x: Array, t: int

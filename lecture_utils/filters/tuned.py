@@ -1,7 +1,7 @@
 """What the filters that `tune` makes have in common: each is made for one series."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
 
@@ -16,12 +16,14 @@ from .engine import ParticleFilter
 class TunedFilter(ParticleFilter):
     """A filter for the series `y`, with the `summary` and `budget` that the tuner was given.
 
-    `starts` holds the unknown parameters at each mode that it found.
+    `starts` holds the unknown parameters at each mode that it found, and `draws` a rough sample
+    from the largest. A fit begins from those.
     """
 
     y: Floats
     summary: Summary = None
     starts: Sequence[Theta] = ()
+    draws: Mapping[str, Floats] = field(default_factory=dict)
     budget: int | None = None
 
     needs: ClassVar[list[str]] = ["observe"]

@@ -154,7 +154,16 @@ def pmmh(
             target = Target(selection.likelihood, priors, quit_early)
             _check_same_model(saved, target)
             if "warmed" not in saved.work:
-                _warm(saved, target, selection.starts(point), chains, warmup, lazy, n_jobs)
+                _warm(
+                    saved,
+                    target,
+                    selection.starts(point),
+                    selection.cov(),
+                    chains,
+                    warmup,
+                    lazy,
+                    n_jobs,
+                )
             warmed: Warmed = saved.work["warmed"]
             if complaint := noise_complaint(target.likelihood, warmed.noise, _MAX_NOISE_SD):
                 warnings.warn(complaint, NoiseWarning, stacklevel=2)
@@ -197,6 +206,7 @@ def _warm(
     saved: Checkpoint,
     target: Target,
     starts: list[Floats | None],
+    cov: Floats | None,
     chains: int,
     warmup: int,
     lazy: bool,
@@ -207,7 +217,8 @@ def _warm(
     # 1. Find a start for each chain.
     running, widths, ends = start_chains(saved, streams, target, starts, chains, n_jobs)
     # 2. Warm up, and learn the posterior's shape from all the chains together.
-    running, target, proposal, early = warm_up(saved, target, running, widths, warmup, lazy, n_jobs)
+    cov = np.diag(widths**2) if cov is None else cov
+    running, target, proposal, early = warm_up(saved, target, running, cov, warmup, lazy, n_jobs)
     centre = proposal.most_central(np.vstack([*early, running[0].current.free]))
     noise = measure_noise(check_rng, target.likelihood, target.prior.constrain(centre), n_jobs)
     spent = noise.n_simulations + sum(chain.n_simulations for chain in running)

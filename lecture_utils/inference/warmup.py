@@ -84,15 +84,15 @@ def warm_up(
     saved: Checkpoint,
     target: Target,
     chains: list[Chain],
-    widths: Floats,
+    cov: Floats,
     warmup: int,
     lazy: bool,
     n_jobs: int,
 ) -> tuple[list[Chain], Target, WalkOrLeap, Floats]:
     """The chains, the target and the proposal to sample with, and the points visited."""
     stages: list[list[Window]] = []
-    proposal = WalkOrLeap(chains[0].current.free, np.diag(widths**2))
-    visited = [np.empty((len(chains), 0, len(widths)))]
+    proposal = WalkOrLeap(chains[0].current.free, cov)
+    visited = [np.empty((len(chains), 0, len(cov)))]
     lengths = np.diff([round(share * warmup) for share in (0, *_WINDOW_ENDS)])
     with progress_bar("Warming up", warmup * len(chains)) as advance:
         for length in lengths[lengths > 0].tolist():

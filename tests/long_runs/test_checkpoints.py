@@ -194,7 +194,7 @@ def test_a_file_from_another_method_or_a_later_format_is_refused(path, monkeypat
     with pytest.raises(ValueError, match="a checkpoint of smc, not of pmmh"):
         jobs.pmmh(checkpoint=path)
     monkeypatch.setattr(_archive, "FORMAT_VERSION", 0)
-    with pytest.raises(ValueError, match=r"format 1.*Upgrade"):
+    with pytest.raises(ValueError, match=r"format 2.*Upgrade"):
         jobs.smc(checkpoint=path)
 
 

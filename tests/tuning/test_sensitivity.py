@@ -1,10 +1,9 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from scipy import stats
 
 import lecture_utils as lu
+from benchmarks import zoo
 from tests.long_runs import jobs
 
 # Independent data with variance 0.36 + obs_sd², of which ABC's Gaussian kernel claims ε².
@@ -22,7 +21,8 @@ def test_the_bias_of_an_estimate_is_found():
     gaps = moved.estimates["obs_sd"] - exact_peak(moved.epsilons)
     assert (np.abs(gaps) < 4 * moved.monte_carlo_errors["obs_sd"]).all()
     bias, exact = moved.bias["obs_sd"], exact_peak(0.25) - exact_peak(0)
-    assert abs(bias.value - exact) < 4 * bias.standard_error < abs(exact)
+    assert abs(bias.value - exact) < 4 * bias.standard_error
+    assert moved.extrapolated["obs_sd"] == pytest.approx(exact_peak(0), rel=1e-3)
     assert moved.to_frame().loc[("obs_sd", 0.5), "estimate"] == moved.fits[1].theta["obs_sd"]
 
 
@@ -41,18 +41,24 @@ def test_a_smaller_epsilon_gets_more_particles_and_each_fit_its_own_checkpoint(t
     first, again = (lu.vary_epsilon(MODEL, {"obs_sd": 1.0}, Y[:8], **options) for _ in range(2))
     assert first.fits[1].estimator.n_particles == 1000
     assert first.to_frame().equals(again.to_frame())
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["a-0.npz", "a-1.npz"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a-0.npz", "a-1.npz", "a-exact.npz"]
 
 
-@pytest.mark.parametrize(
-    ("transform", "epsilons"), [(lu.Rescale(2), [0.25, 0.5, 0.75]), (np.arctan, [0.25, 0.125, 0.5])]
-)
-def test_a_transform_that_bends_is_also_tried_at_a_smaller_epsilon(transform, epsilons):
-    abc = replace(ABC, transform=transform)
+def test_a_bias_that_has_levelled_off_is_not_understated():
+    """Most of these data are far smaller than any of the windows, which therefore agree."""
+    case, y = zoo.CASES["lognormal"], zoo.CASES["lognormal"].data(30, rng=0)
+    windows, guess = lu.ABCFilter(epsilon=1.0, n_particles=5000), {"s": case.prior["s"]}
     moved = lu.vary_epsilon(
-        jobs.model(), {"mu": 0.0}, Y[:8], estimator=abc, fixed={"phi": 0}, rng=0
+        case.model(30), guess, y, estimator=windows, factors=2, fixed={"mu": 0}, rng=0, chains=2
     )
-    assert moved.epsilons.tolist() == epsilons
+    values = np.linspace(0.1, 5.1, 500)
+    law, y = stats.lognorm(values), y[:, None]
+    exact, biased = (
+        np.average(values, weights=each.prod(axis=0))
+        for each in (law.pdf(y), law.cdf(y + 1) - law.cdf(y - 1))
+    )
+    bias = moved.bias["s"]
+    assert abs(bias.value - (biased - exact)) < 4 * bias.standard_error < abs(biased - exact)
 
 
 def test_an_interrupt_stops_all_the_fits(tmp_path):

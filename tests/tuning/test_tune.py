@@ -173,7 +173,7 @@ def test_a_small_budget_widens_the_posterior_by_what_it_says_and_does_not_shift_
             tuned = lu.tune(
                 model, {"s": 1.0}, y, fixed={"mu": 0}, budget=20_000, learn=False, rng=seed
             )
-        assert tuned.simulations_per_run <= 20_200
+        assert tuned.simulations_per_run <= 20_000
         assert f"about {tuned.widening:.0%} wider" in " ".join(tuned.report.split())
         coarse = np.log(law.cdf(tuned.filter.upper) - law.cdf(tuned.filter.lower)).sum(axis=0)
         (mean, sd), (exact_mean, exact_sd) = (

@@ -6,8 +6,10 @@ earlier bins but not on the observation, so treating them as fixed adds no bias.
 scale, trend or skew, and a value that the simulations repeat gets a bin of its own.
 """
 
+import bisect
 import math
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -78,11 +80,15 @@ def _bin_at(problem: Problem, modes: list[Mode], spacing: float, allowed: float)
             break
     if lost is not None:
         raise unreachable(problem, lost)
-    per_particle = binned.sizes.sum() / binned.n_particles
-    binned, variance = problem.calibrate(binned, modes[0].mean, int(allowed / per_particle), sd=0.9)
-    if variance > MAX_VARIANCE or binned.sizes.sum() > 1.01 * allowed:
+    most = bisect.bisect(range(1, int(allowed)), allowed, key=partial(_run_size, binned))
+    binned, variance = problem.calibrate(binned, modes[0].mean, max(most, 1), sd=0.9)
+    if variance > MAX_VARIANCE or most == 0:
         raise TooDearError
     return Binned(binned, modes)
+
+
+def _run_size(binned: BinnedFilter, n_particles: int) -> int:
+    return int(replace(binned, n_particles=n_particles).sizes.sum())
 
 
 def _cut(

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from ..._types import Floats
 from ...filters import ParticleFilter
 from ...filters.tuned import TunedFilter
 from ..noise_level import NoiseLevel
@@ -35,6 +36,8 @@ class Tuning:
         What was chosen, and why.
     starts : list of dict
         The unknown parameters at each mode that was found, the largest first.
+    draws : dict of name -> array
+        From a normal approximation to that mode. They shape PMMH's first proposal.
     """
 
     filter: ParticleFilter
@@ -47,6 +50,7 @@ class Tuning:
     n_simulations: int
     report: str
     starts: list[dict[str, float]]
+    draws: dict[str, Floats]
 
     def __repr__(self) -> str:
         return (
@@ -68,8 +72,10 @@ def write_report(
     noise: NoiseLevel = problem.noise(estimator, modes[0].mean, n_runs)
     points = [parameters.bounds.constrain(mode.mean) for mode in modes]
     starts, per_run = [parameters.named(p) for p in points], round(noise.n_simulations / n_runs)
+    sample = parameters.bounds.constrain(modes[0].sample(problem.rng, 200))
+    draws = dict(zip(parameters.names, sample.T, strict=True))
     if isinstance(estimator, TunedFilter):
-        estimator = replace(estimator, starts=starts)
+        estimator = replace(estimator, starts=starts, draws=draws)
     log_likelihood = noise.log_likelihood + log_jacobian
     others = "".join(f" Another mode lies near {parameters.describe(p)}." for p in points[1:])
     lines = {
@@ -91,6 +97,7 @@ def write_report(
         n_simulations=problem.n_simulations,
         report=as_text({**reasons, **lines}),
         starts=starts,
+        draws=draws,
     )
 
 

@@ -1,6 +1,6 @@
 """A fit's filter: chosen if the user gave none, and checked afterwards if it was learned."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._checkpoint import Checkpoint
 from ..._progress import progress_bar
-from ..._types import Floats
+from ..._types import Floats, Theta
 from ...exact import KalmanFilter
 from ...filters import BootstrapFilter
 from ...filters.binned import BinnedFilter
@@ -44,8 +44,9 @@ class Choice(NamedTuple):
     """`fingerprint` comes from a few simulations, by which a resumed fit knows its model."""
 
     estimator: Estimator
-    starts: list[dict[str, float]]
     report: str
+    starts: Sequence[Theta] = ()
+    draws: Mapping[str, Floats] | None = None
     n_simulations: int = 0
     n_revisions: int = 0
     fingerprint: Floats | None = None
@@ -93,10 +94,12 @@ class Selection:
             saved.check_repeats(self._choice.fingerprint, self._fingerprint(self._choice))
         elif estimator is not None:
             report = as_text({"Filter": f"{estimator!r}, as given."})
-            self._choice = Choice(estimator, list(getattr(estimator, "starts", [])), report)
+            self._choice = Choice(estimator, report)
+            if isinstance(estimator, TunedFilter):
+                self._choice = Choice(estimator, report, estimator.starts, estimator.draws)
         elif not is_tuned(model, None):
             why = "The Kalman filter, since the model is linear and Gaussian. It is exact."
-            self._choice = Choice(KalmanFilter(), [], as_text({"Filter": why}))
+            self._choice = Choice(KalmanFilter(), as_text({"Filter": why}))
 
     @property
     def choice(self) -> Choice:
@@ -147,6 +150,16 @@ class Selection:
         own, tuned = (self.likelihood.run(point, 0).log_likelihood for point in (start, found[0]))
         return [start, *found] if own > tuned - 5 else [*found]
 
+    def cov(self) -> Floats | None:
+        """The posterior's rough covariance in the unconstrained coordinates, if tuning found it."""
+        names, bounds, draws = self._parameters.names, self._parameters.bounds, self.choice.draws
+        if not draws or set(draws) != set(names):
+            return None
+        points = np.column_stack([draws[name] for name in names])
+        points = points[[bounds.contains(point) for point in points]]
+        is_enough = len(points) > 10 * len(names)
+        return np.atleast_2d(np.cov(bounds.unconstrain(points).T)) if is_enough else None
+
     def review(self, points: Floats) -> bool:
         """Whether the fit that ended at these points, shape (chains, draws, p), can stand."""
         estimator, revision = self.choice.estimator, self.choice.n_revisions
@@ -194,7 +207,7 @@ class Selection:
     def _adopt(self, tuned: Tuning, why: str = "", n_revisions: int = 0) -> None:
         spent = tuned.n_simulations + (self.n_simulations if self._choice else 0)
         report = tuned.report + ("\n" + as_text({"Revised": why}) if why else "")
-        choice = Choice(tuned.filter, tuned.starts, report, spent, n_revisions)
+        choice = Choice(tuned.filter, report, tuned.starts, tuned.draws, spent, n_revisions)
         self._choice, self._n_checking = choice._replace(fingerprint=self._fingerprint(choice)), 0
         if self._saved is not None:
             self._saved.replace_all({CHOICE: _with_summary(self._choice, None)})
