@@ -85,10 +85,12 @@ def series_divergence(sampler: Sampler, density: LearnedDensity, design: Design)
     and the states together. A shift of d posterior standard deviations would need d² / 2 of it.
     """
     features, usual = density.features.at(design.sites), design.usual
-    pairs = zip(density.marginals, count(sampler, density.supports, design), strict=True)
-    histograms = list(pairs)
-    counted = histograms[0][1].sizes.min() * len(usual)
-    each = sum(marginal.excess(sampler.rng, features, seen) for marginal, seen in histograms)
+    columns = count(sampler, density.supports, design)
+    counted, pairs = (
+        columns[0].sizes.min() * len(usual),
+        zip(density.marginals, columns, strict=True),
+    )
+    each = sum(marginal.excess(sampler.rng, features, seen) for marginal, seen in pairs)
     total = each / counted + density.dependence(sampler, usual, design.size).value
     return max(total * len(sampler.simulator.times), 0.0) if math.isfinite(total) else math.inf
 

@@ -11,7 +11,6 @@ from .._streams import new_seed
 from .._types import Array, Floats, Indices, Theta, compiled
 from ..bounds import Bounds
 from ..monte_carlo import Estimate
-from ..simulator import Simulator
 from . import copula, mixture
 from .features import Features, choose_features, features_of, find_inputs
 from .histograms import Counter, Histograms
@@ -188,7 +187,7 @@ def _scores(
 def count(sampler: Sampler, supports: list[Support], design: Design) -> list[Histograms]:
     """Simulate at every site, and keep a histogram of each column."""
     values = sampler.simulator.values
-    least, most = np.nanmin(values, axis=0), np.nanmax(values, axis=0)
+    least, most = np.nan_to_num([np.fmin.reduce(values), np.fmax.reduce(values)])
     span = np.where(most > least, most - least, np.inf)
     fixed = [np.concatenate(support.cells(support.masses)) for support in supports]
     counter = Counter(
@@ -231,12 +230,11 @@ def learn(
 
 
 def _find_supports(sampler: Sampler, sites: Sequence[Site]) -> list[Support]:
-    simulator: Simulator = sampler.simulator
     pooled = np.concatenate(sampler.map(lambda _, simulations: simulations, sites, _POOLED))
-    if not np.isfinite(pooled).any(axis=0).all() or np.isnan(simulator.values).all(axis=0).any():
-        raise NotLearnableError("a column has no finite values")
+    if not np.isfinite(pooled).any(axis=0).all():
+        raise NotLearnableError("observe gives a column no finite value")
     supports = [Support.of(column) for column in pooled.T]
-    for support, y in zip(supports, simulator.values.T, strict=True):
+    for support, y in zip(supports, sampler.simulator.values.T, strict=True):
         if support.excludes(y).any():
             raise NotLearnableError("observe adds no noise, or cannot give the data's values")
     return supports

@@ -300,6 +300,15 @@ def test_a_summary_is_fitted_and_workers_change_nothing(learn):
     assert one.log_likelihood == pytest.approx(exact, abs=1)
 
 
+def test_dependent_columns_with_gaps_have_the_exact_likelihood():
+    case = ZOO["ten dependent columns"]
+    y = case.data(20, rng=0)
+    y[np.random.default_rng(0).random(y.shape) < 0.15] = y[:, 4] = y[7] = np.nan
+    model, known = case.model(20), {"phi": 0.8, "rho": 0.5}
+    tuned = lu.tune(model, {"sd": zoo.SD}, pd.DataFrame(y), fixed=known, rng=0)
+    assert tuned.log_likelihood == pytest.approx(case.log_likelihood(tuned.theta, y), abs=1)
+
+
 def test_an_epsilon_is_kept_and_the_log_likelihood_is_the_datas():
     y, arctan = 100 * Y[:20], lu.Arctan(0, 300)
     model = replace(MODEL, observe=lambda *arguments: 100 * MODEL.observe(*arguments))

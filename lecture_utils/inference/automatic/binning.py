@@ -20,8 +20,7 @@ from ...filters.binned import BinnedFilter, inside, propose
 from ...learning.support import ROUNDING
 from .modes import Mode, refine
 from .pilot import search
-from .problem import FEWEST_PARTICLES, MAX_VARIANCE, Problem
-from .rounds import unreachable
+from .problem import FEWEST_PARTICLES, MAX_VARIANCE, Problem, UnreachableError
 
 _SPACINGS = (0.125, 0.18, 0.25, 0.35, 0.5, 0.7, 1.0, 1.4, 2.0)
 FINEST, FINE, COARSEST = 0.125, 0.35, 2.0  # FINE bins lose 2% of the information about a scale
@@ -79,7 +78,7 @@ def _bin_at(problem: Problem, modes: list[Mode], spacing: float, allowed: float)
         if modes[0].distances(before.mean)[0] < 2:
             break
     if lost is not None:
-        raise unreachable(problem, lost)
+        raise UnreachableError.at(problem, lost)
     most = bisect.bisect(range(1, int(allowed)), allowed, key=partial(_run_size, binned))
     binned, variance = problem.calibrate(binned, modes[0].mean, max(most, 1), sd=0.9)
     if variance > MAX_VARIANCE or most == 0:

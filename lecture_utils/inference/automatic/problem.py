@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -108,6 +108,19 @@ class Problem:
         found = list(parallel_map(function, calls, self.n_jobs))
         self.advance(len(calls))
         return found
+
+
+class UnreachableError(ValueError):
+    """No simulation comes near some observation."""
+
+    @classmethod
+    def at(cls, problem: Problem, t: int) -> Self:
+        return cls(
+            f"Millions of simulations came nowhere near y={problem.simulator.y[t]} at t={t}, even "
+            "with parameters that suit the other data, so no simulator can say how likely it is. "
+            "If it is an error, set it to NaN. If not, the model must be able to produce it: give "
+            "it heavier tails, or write its observation_logpdf."
+        )
 
 
 def _variance(runs: list[Run]) -> float:

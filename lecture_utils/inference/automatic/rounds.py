@@ -14,7 +14,7 @@ from ...learning.filter import answers_at
 from ...learning.sites import Path, Site
 from ...learning.table import choose_grid
 from .modes import Mode, refine
-from .problem import Problem
+from .problem import Problem, UnreachableError
 
 MAX_DIVERGENCE = 0.5  # over the whole series, for a density to be used
 MOST_PARTICLES = 50_000
@@ -93,8 +93,7 @@ def learn_filter(
     if best.divergence > MAX_DIVERGENCE:
         raise NotLearnableError(
             f"it differed from fresh simulations by a divergence of {best.divergence:.2g}, where "
-            f"{MAX_DIVERGENCE} is allowed",
-            best.modes,
+            f"{MAX_DIVERGENCE} is allowed"
         )
     return best
 
@@ -102,28 +101,19 @@ def learn_filter(
 def check(problem: Problem, estimator: LearnedFilter, free: Floats) -> float:
     """The density's divergence over the series, at some draws of the posterior.
 
-    Raises ValueError if an observation lies beyond the reach of any simulation.
+    Raises UnreachableError if an observation lies beyond the reach of any simulation.
     """
     sampler = problem.sampler
     paths = _surviving(problem.paths(estimator, free))
     rare = rarities(sampler, estimator.density, paths)
     for rarity in rare:
         if rarity.chance == 0:
-            raise unreachable(problem, rarity.t)
+            raise UnreachableError.at(problem, rarity.t)
     chosen = _even_times(problem, max(_CHECK_SITES, min(len(problem.simulator.times), 2000)))
     sites = [paths[i % len(paths)].site(t) for i, t in enumerate(chosen.tolist())]
     design = with_rarities(sampler, sites, _size(problem, _FINE[0]), paths, rare)
     with threadpool_limits(1):
         return series_divergence(sampler, estimator.density, design)
-
-
-def unreachable(problem: Problem, t: int) -> ValueError:
-    return ValueError(
-        f"Millions of simulations came nowhere near y={problem.simulator.y[t]} at t={t}, even with "
-        "parameters that suit the other data, so no simulator can say how likely it is. If it is "
-        "an error, set it to NaN. If not, the model must be able to produce it: give it heavier "
-        "tails, or write its observation_logpdf."
-    )
 
 
 def _learn_around(

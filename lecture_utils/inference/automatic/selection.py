@@ -29,7 +29,7 @@ from ..estimators import Estimator, check_estimator
 from ..likelihood import Likelihood
 from ..parameters import Parameters
 from .modes import Mode
-from .problem import Problem
+from .problem import Problem, UnreachableError
 from .report import Tuning, as_text
 from .rounds import MAX_DIVERGENCE, check
 from .tuner import fall_back, learn_or_fall_back, tune_bootstrap, tune_simulator
@@ -191,7 +191,10 @@ class Selection:
             if (share := len(part) / len(points)) > _NEGLIGIBLE_SHARE:
                 chosen = part[np.linspace(0, len(part) - 1, _N_CHECKED).astype(int)]
                 free = self._parameters.bounds.unconstrain(chosen)
-                total += share * check(problem, estimator, free)
+                try:
+                    total += share * check(problem, estimator, free)
+                except UnreachableError:  # perhaps only from here. Learning again will tell.
+                    return np.inf
         return total
 
     def _suits(self, estimator: TunedFilter) -> bool:

@@ -141,8 +141,8 @@ def learn_or_fall_back(
     try:
         learned = learn_filter(problem, rough, modes, level)
     except NotLearnableError as error:
-        why = f"A density was tried first, but could not be learned: {error.args[0]}."
-        return fall_back(problem, error.args[1] if error.args[1:] else modes, budget, why)
+        why = f"A density was tried first, but could not be learned: {error}."
+        return fall_back(problem, modes, budget, why)
     density = learned.filter.density
     reasons = {
         "Filter": "A bootstrap filter, with an observation density that was learned from the "
