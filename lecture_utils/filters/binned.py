@@ -69,7 +69,7 @@ class BinnedFilter(TunedFilter):
         previous: Cloud | None,
         y: Observation,
     ) -> Cloud:
-        """Simulate this step's number of particles, and keep up to n_particles of those that match."""
+        """Simulate this step's number of particles, and keep up to n_particles that match."""
         if is_missing(y):
             return super().step(rng, model, theta, previous, y)
         t, n = 0 if previous is None else previous.t + 1, self.n_particles

@@ -19,6 +19,7 @@ from .sites import Sampler, Site
 _N_PROBES = 8  # sites at which each input is changed
 _PROBE_SIZE = 256
 _MAX_SIGNATURES = 4
+_PARAMETER_REACH = 1.6  # times the range of the sites
 _STATE_REACH = 30.0  # standard deviations. Further out, a state is treated as if it were there.
 
 
@@ -68,9 +69,12 @@ class Features:
         return [name for i, name in enumerate(self.names) if x[0].size + i in self.sources]
 
     def covers(self, theta: Theta, x: Array) -> bool:
-        """Whether no parameter is clipped. Only the shape of x matters."""
+        """Whether each parameter is within the range of the sites. Only the shape of x matters."""
         own = (self.sources >= x[0].size) & (self.sources < x[0].size + len(self.names))
-        values, (least, most) = np.append(*self(theta, x[:1], 0)), self.scaling[4:]
+        values, (least, most) = (
+            np.append(*self(theta, x[:1], 0)),
+            self.scaling[4:] / _PARAMETER_REACH,
+        )
         return bool(((values > least) & (values < most))[own].all())
 
 
@@ -99,10 +103,11 @@ def choose_features(
     low, middle, high = np.quantile(raw, [0.025, 0.5, 0.975], axis=1)
     sd = np.where(high > low, (high - low) / 4, np.where(raw.std(axis=1) > 0, raw.std(axis=1), 1))
     least, most = (raw.min(axis=1) - middle) / sd, (raw.max(axis=1) - middle) / sd
-    # A network can invent a peak where it has seen no parameters, so there it is held level.
+    # Far from any parameters that it has seen a network can invent a peak, so it is held level.
     is_parameter = (sources >= states.shape[1]) & (sources < len(lowers))
-    margin = np.where(is_parameter, 0.0, _STATE_REACH)
-    scaling[2:] = middle, sd, least - margin, most + margin
+    scaling[2:4] = middle, sd
+    scaling[4] = np.where(is_parameter, _PARAMETER_REACH * least, least - _STATE_REACH)
+    scaling[5] = np.where(is_parameter, _PARAMETER_REACH * most, most + _STATE_REACH)
     return Features(names, reading.table, sources, scaling), used[sources]
 
 

@@ -20,13 +20,14 @@ from .network import Derivatives, Network, train
 from .support import Scale
 
 _UNITS_A_STAGE = 4
-_KINDS = (mixture.NORMAL, mixture.UNIFORM, mixture.RIGHT_EXPONENTIAL, mixture.LEFT_EXPONENTIAL)
+_SHARP = (mixture.UNIFORM, mixture.RIGHT_EXPONENTIAL, mixture.LEFT_EXPONENTIAL)
 _SITES_TO_CHOOSE_ON = 150
 # A new component's kind; and its offset and log width, in units of its parent's sd.
 _SPLITS = [(mixture.NORMAL, offset, -1.0) for offset in (-1.5, -0.8, 0, 0.8, 1.5)]
 _SPLITS += [(mixture.NORMAL, offset, 0.3) for offset in (-1.5, 0, 1.5)]
 _SPLITS += [(mixture.NORMAL, *each) for each in [(0, 1.2), (0, 3), (-10, 2), (10, 2)]]
-_SPLITS += [(kind, 0, log_width) for kind in _KINDS[1:] for log_width in (-0.1, 0.1)]
+_SPLITS += [(kind, 0, log_width) for kind in _SHARP for log_width in (-0.1, 0.1)]
+_SPLITS += [(kind, 0, w) for kind in (mixture.STUDENT_2, mixture.CAUCHY) for w in (-0.3, 0.7)]
 _LOG_ODDS = (-8, -5, -3, -1.5, 1)
 
 
@@ -181,7 +182,7 @@ def _best_splits(
 ) -> list[tuple[float, Marginal]]:
     """Try new components, each near an old one.
 
-    Returns the gain and the larger mixture for the best normal one, and then for any better one.
+    Returns the gain and the larger mixture for the best smooth one, and then for any better one.
     """
     outputs, edges = marginal.outputs(features), marginal.scale(seen.edges)
     weights, means, sds = mixture.components(outputs, len(marginal.masses))
@@ -193,9 +194,9 @@ def _best_splits(
             share = math.exp(log_odds) * weights[c, :, None]
             misfit = seen.misfit((now + share * new) / (1 + share))
             options.append((misfit, c, kind, log_odds, offset, log_width))
-    normal = min(option for option in options if option[2] == mixture.NORMAL)
+    smooth = min(option for option in options if option[2] not in _SHARP)
     splits, output = [], marginal.network.output
-    for misfit, c, kind, log_odds, offset, log_width in dict.fromkeys([normal, min(options)]):
+    for misfit, c, kind, log_odds, offset, log_width in dict.fromkeys([smooth, min(options)]):
         first = len(marginal.masses) + 3 * c - 1  # it takes on its parent's dependence on inputs
         rows = output[first : first + 3].copy() if c else np.zeros((3, output.shape[1]))
         rows[:, 0] += log_odds, offset * np.median(sds[c] / sds[0]), log_width

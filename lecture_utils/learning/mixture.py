@@ -5,8 +5,8 @@ component; the log odds of each point mass against it; and for each further comp
 its offset and the log of its width, both in units of the first. A law that only shifts and
 stretches thus keeps all but two outputs constant.
 
-`kinds` gives each component's shape. Most are normal. The others have the sharp edges that normals
-could only creep up on.
+`kinds` gives each component's shape. Most are normal. The others have the power tails, or the sharp
+edges, that normals could only creep up on.
 """
 
 import math
@@ -15,9 +15,9 @@ import numpy as np
 
 from .._types import Floats, Indices, compiled_roughly
 
-NORMAL, UNIFORM, RIGHT_EXPONENTIAL, LEFT_EXPONENTIAL = range(4)
+NORMAL, UNIFORM, RIGHT_EXPONENTIAL, LEFT_EXPONENTIAL, STUDENT_2, CAUCHY = range(6)
 _ROOT_3, _ROOT_2_PI = math.sqrt(3), math.sqrt(2 * math.pi)
-_FAR = 28.0  # scales, beyond which a density is as good as 0
+_FAR = 1e100  # stands for infinity, and can be squared
 # A Cauchy tail of this weight keeps every observation possible, and says which way is nearer.
 _CAUCHY_WEIGHT = 1e-10
 
@@ -44,7 +44,7 @@ def standardise(at: float, locations: Floats, scales: Floats) -> Floats:
 
 @compiled_roughly
 def standard_pdf(kind: int, z: Floats) -> Floats:
-    """Each kind has mean 0 and variance 1."""
+    """Those that have a mean and a variance have 0 and 1."""
     values, sign = np.empty(len(z)), 1 if kind == RIGHT_EXPONENTIAL else -1
     if kind == NORMAL:
         for i in range(len(z)):
@@ -52,6 +52,12 @@ def standard_pdf(kind: int, z: Floats) -> Floats:
     elif kind == UNIFORM:
         for i in range(len(z)):
             values[i] = (abs(z[i]) < _ROOT_3) / (2 * _ROOT_3)
+    elif kind == STUDENT_2:
+        for i in range(len(z)):
+            values[i] = 1 / ((2 + z[i] * z[i]) * math.sqrt(2 + z[i] * z[i]))
+    elif kind == CAUCHY:
+        for i in range(len(z)):
+            values[i] = 1 / (math.pi * (1 + z[i] * z[i]))
     else:
         for i in range(len(z)):
             values[i] = (sign * z[i] > -1) * fast_exp(-sign * z[i] - 1)
@@ -72,6 +78,12 @@ def standard_cdf(kind: int, z: Floats) -> Floats:
     elif kind == UNIFORM:
         for i in range(len(z)):
             values[i] = min(max(0.5 + z[i] / (2 * _ROOT_3), 0.0), 1.0)
+    elif kind == STUDENT_2:
+        for i in range(len(z)):
+            values[i] = 0.5 + z[i] / (2 * math.sqrt(2 + z[i] * z[i]))
+    elif kind == CAUCHY:
+        for i in range(len(z)):
+            values[i] = 0.5 + math.atan(z[i]) / math.pi
     elif kind == RIGHT_EXPONENTIAL:
         for i in range(len(z)):
             values[i] = 1 - fast_exp(min(-z[i] - 1, 0.0))

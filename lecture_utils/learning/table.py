@@ -59,7 +59,7 @@ class Table:
 
     @cached_property
     def _columns(self) -> list[tuple[Indices, Floats, Indices]]:
-        """For each column: when it was seen, its distinct cells, and which of them each time has."""
+        """For each column: when it was seen, its distinct cells, and which each time has."""
         columns = []
         for y, cells in zip(self._density.values.T, self._density.cells, strict=True):
             seen = np.flatnonzero(~np.isnan(y))

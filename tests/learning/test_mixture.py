@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,13 +9,14 @@ from scipy import stats
 from lecture_utils.learning import copula, mixture
 from lecture_utils.learning.network import Derivatives, Network, _chain_rule, train
 
-KINDS, MASSES = np.arange(4), np.array([0.25])
+KINDS, MASSES = np.arange(6), np.array([0.25])
 LAWS = [stats.norm(), stats.uniform(-(3**0.5), 12**0.5), stats.expon(-1), stats.weibull_max(1, 1)]
+LAWS += [stats.t(2), stats.cauchy()]
 seeds = st.integers(0, 10**6)
 
 
 def outputs_from(seed, n=3):
-    return np.random.default_rng(seed).normal(0, 0.7, (12, n))
+    return np.random.default_rng(seed).normal(0, 0.7, (18, n))
 
 
 def likelihood(outputs, lower, upper):
@@ -23,9 +26,8 @@ def likelihood(outputs, lower, upper):
 
 
 @pytest.mark.parametrize(("kind", "law"), list(enumerate(LAWS)))
-def test_each_kind_is_scipys_with_mean_0_and_variance_1(kind, law):
+def test_each_kind_is_scipys(kind, law):
     z = np.linspace(-6.01, 6.01, 200)
-    assert law.stats() == pytest.approx((0, 1))
     assert mixture.standard_pdf(kind, z) == pytest.approx(law.pdf(z), rel=1e-8)
     assert mixture.standard_cdf(kind, z) == pytest.approx(law.cdf(z), abs=1e-7)
 
@@ -33,7 +35,7 @@ def test_each_kind_is_scipys_with_mean_0_and_variance_1(kind, law):
 @given(seeds, st.lists(st.floats(-20, 20), min_size=1, max_size=6, unique=True))
 def test_the_cells_of_any_partition_have_probabilities_that_sum_to_one(seed, edges):
     ends = [-np.inf, *sorted(edges), np.inf]
-    cells = [likelihood(outputs_from(seed), *pair) for pair in zip(ends, ends[1:], strict=False)]
+    cells = [likelihood(outputs_from(seed), *pair) for pair in itertools.pairwise(ends)]
     assert np.sum(cells, axis=0) == pytest.approx(1, abs=1e-6)
 
 
@@ -52,7 +54,7 @@ def test_the_slopes_of_the_cdf_are_its_derivatives(seed):
         return mixture.cdf(at, KINDS, MASSES, values)
 
     slopes = mixture.cdf_slopes(outputs, KINDS, MASSES, values, cdf(outputs))
-    for o, nudge in enumerate(1e-5 * np.eye(12)[:, :, None]):
+    for o, nudge in enumerate(1e-5 * np.eye(18)[:, :, None]):
         differences = (cdf(outputs + nudge) - cdf(outputs - nudge)) / 2e-5
         assert slopes[:, :, o] == pytest.approx(differences, abs=1e-4)
 

@@ -1,5 +1,6 @@
 """Default fits from a simulator alone. `make bench-accuracy` is the long form of these."""
 
+import warnings
 from dataclasses import replace
 from functools import cache
 
@@ -169,10 +170,12 @@ def test_a_small_budget_widens_the_posterior_by_what_it_says_and_does_not_shift_
     model, law, shifts, ratios = case.model(100), stats.lognorm(values), [], []
     for seed in range(12):
         y = case.data(100, rng=seed)
-        with pytest.warns(lu.BudgetWarning, match="wider than the exact one"):
+        with warnings.catch_warnings(record=True, action="always") as caught:
             tuned = lu.tune(
                 model, {"s": 1.0}, y, fixed={"mu": 0}, budget=20_000, learn=False, rng=seed
             )
+        assert [each.category for each in caught] == [lu.BudgetWarning] * (tuned.widening > 0.2)
+        assert tuned.widening > 0.05
         assert tuned.simulations_per_run <= 20_000
         assert f"about {tuned.widening:.0%} wider" in " ".join(tuned.report.split())
         coarse = np.log(law.cdf(tuned.filter.upper) - law.cdf(tuned.filter.lower)).sum(axis=0)

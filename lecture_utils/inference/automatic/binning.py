@@ -27,9 +27,11 @@ FINEST, FINE, COARSEST = 0.125, 0.35, 2.0  # FINE bins lose 2% of the informatio
 _FIRST_SIZE = 4000
 _MOST_VALUES = 30_000_000  # simulated at one step
 _BEYOND = 60  # simulations on either side of the observation, to place its edges by
+_OPEN_TAIL = 0.01  # the least chance of an open outer bin
+_FIRST_SLACK = 2.5  # on the budget, at the pilot's rough parameters
 _MATCHES = 20
 _SURVIVORS = 500
-_MAX_ROUNDS = 4
+_MAX_ROUNDS = 5
 
 
 class TooDearError(Exception):
@@ -64,8 +66,12 @@ def bin_within(problem: Problem, modes: list[Mode], allowed: float, coarsest: fl
 
 def _bin_at(problem: Problem, modes: list[Mode], spacing: float, allowed: float) -> Binned:
     """Cut bins, find the posterior with them, and cut again there if it has moved."""
-    for _ in range(_MAX_ROUNDS):
-        binned, lost = _cut(problem, modes[0].mean, spacing, allowed)
+    # At rough parameters a tail may seem far rarer than it is, so at first the outer bins are open.
+    # Coarse bins stay so: a budget is better spent on the bulk.
+    is_coarse = spacing > FINE
+    for i in range(_MAX_ROUNDS):
+        slack = 1 if i else _FIRST_SLACK
+        binned, lost = _cut(problem, modes[0].mean, spacing, slack * allowed, i == 0 or is_coarse)
         if lost is not None:  # these parameters cannot produce an observation, but others may
             try:
                 start = problem.parameters.bounds.constrain(modes[0].mean)
@@ -75,7 +81,7 @@ def _bin_at(problem: Problem, modes: list[Mode], spacing: float, allowed: float)
             continue
         before = modes[0]
         modes = refine(problem, binned, modes, max_steps=6, leash=math.inf)
-        if modes[0].distances(before.mean)[0] < 2:
+        if i > 0 and modes[0].distances(before.mean)[0] < 2:
             break
     if lost is not None:
         raise UnreachableError.at(problem, lost)
@@ -91,7 +97,7 @@ def _run_size(binned: BinnedFilter, n_particles: int) -> int:
 
 
 def _cut(
-    problem: Problem, free: Floats, spacing: float, allowed: float
+    problem: Problem, free: Floats, spacing: float, allowed: float, open_ends: bool
 ) -> tuple[BinnedFilter, int | None]:
     """A filter with bins cut at these parameters, and the first time that it could not reach."""
     simulator, rng, theta = problem.simulator, problem.rng, problem.theta(free)
@@ -105,11 +111,11 @@ def _cut(
             moved = [x.copy() for _, x in propose(rng, simulator.model, theta, cloud, size)]
             simulated = np.concatenate([simulator.draw(rng, theta, x, t).copy() for x in moved])
             problem.n_particles_moved += size
-            bins = [_bin_of(y[j], np.sort(simulated[:, j]), spacing) for j in seen]
+            bins = [_bin_of(y[j], np.sort(simulated[:, j]), spacing, open_ends) for j in seen]
             lower[t, seen], upper[t, seen], widths, beyond = np.reshape(bins, (-1, 4)).T
             hits = inside(simulated, lower[t], upper[t]).nonzero()[0]
             rates[t], log_widths[t] = max(len(hits), 1) / size, np.log(widths).sum()
-            is_placed = beyond.min(initial=size) >= _BEYOND
+            is_placed = open_ends or beyond.min(initial=size) >= _BEYOND
             if is_placed and _cost(rates[: t + 1], len(values)) > 1.5 * allowed:
                 raise TooDearError
             if (is_placed and len(hits) >= _MATCHES) or size == most:
@@ -140,20 +146,24 @@ def _cost(rates: Floats, n_steps: int) -> float:
     return float((shares.sum() + (n_steps - len(rates)) * shares.min() / 2) ** 2)
 
 
-def _bin_of(y: float, ordered: Floats, spacing: float) -> tuple[float, float, float, int]:
+def _bin_of(
+    y: float, ordered: Floats, spacing: float, open_ends: bool = False
+) -> tuple[float, float, float, int]:
     """The closed ends of y's bin; its width; and the simulations on y's emptier side."""
     from scipy.special import ndtr, ndtri  # slow to import
 
     n, slack = len(ordered), ROUNDING * abs(y)
     below, up_to = np.searchsorted(ordered, y - slack), np.searchsorted(ordered, y + slack, "right")
     beyond = int(min(up_to, n - below))
-    if beyond == 0:  # no edge can be placed, so take a bin in proportion to the miss
+    if beyond == 0 and not open_ends:  # no edge can be placed, so go by the size of the miss
         half = abs(y - ordered[n // 2]) / 20
         return y - half, y + half, 2 * half, 0
-    scores = spacing * np.arange(math.floor(ndtri(0.5 / n) / spacing), 1)
+    scores = spacing * np.arange(
+        math.ceil(ndtri(_OPEN_TAIL if open_ends else 0.5 / n) / spacing), 1
+    )
     ranks = np.unique((n * ndtr(np.append(scores, -scores))).astype(int).clip(0, n - 1))
-    edges = np.append(-np.inf, ordered[ranks])
-    i = min(int(np.searchsorted(edges, ordered[below] if up_to > below else y)), len(edges) - 1)
+    edges = np.concatenate([[-np.inf], ordered[ranks], [np.inf] if open_ends else ordered[-1:]])
+    i = int(np.searchsorted(edges, ordered[below] if up_to > below else y))
     start, stop = np.searchsorted(ordered, edges[i - 1 : i + 1], "right")
     # Within the bin (edges[i - 1], edges[i]], each value that is much repeated is set apart.
     distinct, counts = np.unique(ordered[start:stop], return_counts=True)
@@ -164,5 +174,9 @@ def _bin_of(y: float, ordered: Floats, spacing: float) -> tuple[float, float, fl
     high = np.nextafter(atoms[atoms > y], -np.inf).min(initial=edges[i])
     within = distinct[(distinct >= low) & (distinct <= high)]
     is_discrete = len(distinct) < (stop - start) / 2
-    width = len(within) if is_discrete else high - max(low, ordered[0])
+    width = (
+        len(within)
+        if is_discrete
+        else min(high, max(ordered[-1], y)) - max(low, min(ordered[0], y))
+    )
     return low, high, width or 1.0, beyond

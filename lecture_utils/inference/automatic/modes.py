@@ -4,7 +4,9 @@ Each is refined by adaptive importance sampling: draw from it, weight the draws 
 likelihood, and refit. Weights that are too uneven are tempered, so that it moves there by steps.
 """
 
+import itertools
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +16,7 @@ from ...filters import ParticleFilter
 from ...weights import effective_sample_size, normalise
 from .problem import Problem
 
-_INFLATION = 1.3  # of the draws' spread, over the approximation's
+_INFLATION = 1.5  # of the draws' spread, over the approximation's
 _ESS_SHARE = 0.25
 _HOPELESS = 10.0  # a mode with so much less log mass than another does not matter
 _FLAT_PRIOR_SD = 3.0  # stands in for a prior on a log or logit scale, to keep a fit off its bounds
@@ -46,6 +48,9 @@ class Mode:
         gaps = np.atleast_2d(free - self.mean).T
         return np.linalg.norm(np.linalg.solve(np.linalg.cholesky(self.cov), gaps), axis=0)
 
+    def logpdf(self, free: Floats) -> Floats:
+        return -(self.distances(free) ** 2 + np.linalg.slogdet(2 * np.pi * self.cov)[1]) / 2
+
     def reach(self, other: "Mode") -> float:
         """How far two standard deviations of the other extend, in this one's."""
         widest = np.linalg.eigvals(np.linalg.solve(self.cov, other.cov)).real.max()
@@ -58,9 +63,7 @@ def refine(
     """Step until each mode settles, or has moved `leash` standard deviations. Largest first."""
     found = []
     for first in modes:
-        mode = first
-        for _ in range(max_steps):
-            mode = _step(problem, estimator, mode)
+        for mode in itertools.islice(_steps(problem, estimator, first), max_steps):
             if mode.settled or first.distances(mode.mean)[0] > leash:
                 break
         found.append(mode)
@@ -78,30 +81,38 @@ def _apart(modes: list[Mode]) -> list[Mode]:
     return kept
 
 
-def _step(problem: Problem, estimator: ParticleFilter, mode: Mode) -> Mode:
+def _steps(problem: Problem, estimator: ParticleFilter, mode: Mode) -> Iterator[Mode]:
+    """Ever better approximations, each from the draws of all so far (Cornuet et al., 2009)."""
     d = len(mode.mean)
-    n = 30 + 12 * d
-    free = mode.sample(problem.rng, n, _INFLATION)
-    log_candidate = -((mode.distances(free) / _INFLATION) ** 2) / 2
-    log_candidate -= np.linalg.slogdet(2 * np.pi * _INFLATION**2 * mode.cov)[1] / 2
-    log_weights = _log_prior(problem, free) - log_candidate
-    log_weights += problem.log_likelihoods(estimator, free)
-    survived = np.isfinite(log_weights)
+    n, candidates = 30 + 12 * d, []
+    free, log_targets = np.empty((0, d)), np.empty(0)
+    while True:
+        candidates.append(Mode(mode.mean, _INFLATION**2 * mode.cov))
+        new = candidates[-1].sample(problem.rng, n)
+        logs = _log_prior(problem, new) + problem.log_likelihoods(estimator, new)
+        free, log_targets = np.vstack([free, new]), np.append(log_targets, logs)
+        log_mixture = np.logaddexp.reduce([each.logpdf(free) for each in candidates])
+        log_weights = log_targets - log_mixture + math.log(len(candidates))
+        yield (mode := _refit(mode, free, log_weights, _ESS_SHARE * n, len(candidates) > 1))
+
+
+def _refit(mode: Mode, free: Floats, log_weights: Floats, ess: float, may_settle: bool) -> Mode:
+    d, survived = len(mode.mean), np.isfinite(log_weights)
     if survived.sum() <= d:
         centre = free[survived].mean(axis=0) if survived.any() else mode.mean
         return Mode(centre, mode.cov / 4, -math.inf)
     power = 1.0
-    while effective_sample_size(normalise(power * log_weights)[0]) < _ESS_SHARE * survived.sum():
+    while effective_sample_size(normalise(power * log_weights)[0]) < min(ess, survived.sum() / 2):
         power *= 0.8
     weights = normalise(power * log_weights)[0]
     mean = weights @ free
     # While the weights are tempered, measure from the old mean: that stretches the next draws along
     # the way still to go, as in CMA-ES. A few draws say little, so keep some of the old shape.
     gaps = free - (mean if power > 0.5 else mode.mean)
-    trust = 1 / (1 + d * (weights @ weights) / 2)
-    cov = trust * gaps.T @ (weights[:, None] * gaps)
-    cov += (1 - trust) * mode.cov * min(np.trace(np.linalg.solve(mode.cov, cov)) / d / trust, 1)
-    settled = power > 0.3 and mode.distances(mean)[0] < 0.6 * math.sqrt(d) + 0.2
+    cov, trust = gaps.T @ (weights[:, None] * gaps), 1 / (1 + d * (weights @ weights))
+    shrinkage = min(np.trace(np.linalg.solve(mode.cov, cov)) / d, 1)
+    cov = trust * cov + (1 - trust) * shrinkage * mode.cov
+    settled = may_settle and power > 0.5 and mode.distances(mean)[0] < 0.4 * math.sqrt(d) + 0.2
     return Mode(mean, cov, normalise(log_weights)[1], bool(settled))
 
 

@@ -18,7 +18,7 @@ from .problem import Problem, UnreachableError
 
 MAX_DIVERGENCE = 0.5  # over the whole series, for a density to be used
 MOST_PARTICLES = 50_000
-_GOOD_DIVERGENCE = 0.15  # above this, learn more for as long as that helps
+_GOOD_DIVERGENCE = 0.1  # above this, learn more for as long as that helps
 _HOPELESS_DIVERGENCE = 30.0
 _MAX_ROUGH_ROUNDS = 14
 _N_PATHS = 24
