@@ -6,7 +6,7 @@ exclude_patterns: [".*", "**/.ipynb_checkpoints", _build, benchmarks, build, doc
 
 execute:
   execute_notebooks: force
-  timeout: 300
+  timeout: 600
   stderr_output: error
 
 html:

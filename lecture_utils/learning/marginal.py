@@ -148,10 +148,8 @@ def _derivatives(
     outputs: Floats, marginal: Marginal, edges: Floats, shares: Floats, seen: Histograms
 ) -> Derivatives:
     slopes = mixture.cdf_slopes(outputs, marginal.kinds, marginal.masses, edges, shares)
-    slopes, probabilities = (
-        np.diff(slopes, axis=1, prepend=0.0, append=0.0),
-        _between(shares) + TINY,
-    )
+    slopes = np.diff(slopes, axis=1, prepend=0.0, append=0.0)
+    probabilities = _between(shares) + TINY
     implied = seen.counts / probabilities
     gradient = ((seen.weights * (seen.sizes - implied))[:, None] @ slopes)[:, 0]
     # The larger of the expected and the observed information, or a rare bin would cause a leap.

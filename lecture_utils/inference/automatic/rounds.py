@@ -1,5 +1,6 @@
 """Learn the observation density where the posterior is, in rounds that find where that is."""
 
+from contextlib import AbstractContextManager
 from typing import NamedTuple
 
 import numpy as np
@@ -55,8 +56,7 @@ def learn_filter(
     problem: Problem, estimator: ParticleFilter, modes: list[Mode], level: int = 0
 ) -> Learned:
     """From a rough filter and rough modes. Raises NotLearnableError if no density passes."""
-    # The matrices are small, so more threads would only burn time, and could change the rounding.
-    with threadpool_limits(1):
+    with _one_thread():
         rare: list[Rarity] = []
         # 1. Learn roughly, and move the modes, until they stay where the density was learned.
         for i in range(_MAX_ROUGH_ROUNDS if level == 0 else 0):
@@ -112,8 +112,15 @@ def check(problem: Problem, estimator: LearnedFilter, free: Floats) -> float:
     chosen = _even_times(problem, max(_CHECK_SITES, min(len(problem.simulator.times), 2000)))
     sites = [paths[i % len(paths)].site(t) for i, t in enumerate(chosen.tolist())]
     design = with_rarities(sampler, sites, _size(problem, _FINE[0]), paths, rare)
-    with threadpool_limits(1):
+    with _one_thread():
         return series_divergence(sampler, estimator.density, design)
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """The matrices are small, so more would only burn time, and could change the rounding."""
+    import scipy.linalg  # noqa: F401  (it has its own BLAS, which must be loaded to be limited)
+
+    return threadpool_limits(1)
 
 
 def _learn_around(

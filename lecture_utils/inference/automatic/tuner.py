@@ -18,7 +18,7 @@ from ...state_space import StateSpaceModel, check_model
 from . import binning
 from .modes import Mode, refine
 from .pilot import find_modes, pilot_filter
-from .problem import FEWEST_PARTICLES, Problem, read_guess
+from .problem import Problem, read_guess
 from .report import Tuning, write_report
 from .rounds import MAX_DIVERGENCE, MOST_PARTICLES, learn_filter, least_cost
 from .windows import size_alive
@@ -26,6 +26,7 @@ from .windows import size_alive
 _CHEAP = 200_000  # simulations in a run. Below this, learning would save little.
 _DEAREST = 100_000_000  # in a run, if no budget is given
 _RUNS_IN_A_FIT = 6000
+_FREE_PARTICLES = 200  # so few take little longer than the calls around them
 _ALARMING_WIDENING = 0.2
 
 
@@ -199,11 +200,12 @@ def _binned(problem: Problem, found: binning.Binned, why: str) -> Tuning:
 
 def tune_bootstrap(problem: Problem, start: Floats | None) -> Tuning:
     """For a model that has its observation density, only the particles need choosing."""
-    estimator = BootstrapFilter(n_particles=4 * FEWEST_PARTICLES)
+    estimator = BootstrapFilter(n_particles=_FREE_PARTICLES)
     modes = find_modes(problem, estimator, start)
     estimator = problem.calibrate(estimator, modes[0].mean, MOST_PARTICLES // 10, n_runs=12)[0]
     modes = refine(problem, estimator, modes, max_steps=4, leash=np.inf)
     estimator = problem.calibrate(estimator, modes[0].mean, 4 * MOST_PARTICLES)[0]
+    estimator = replace(estimator, n_particles=max(estimator.n_particles, _FREE_PARTICLES))
     why = "A bootstrap filter, since the model has an observation_logpdf. It is exact."
     return write_report(problem, estimator, modes, {"Filter": why})
 
