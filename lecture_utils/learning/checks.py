@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._types import Floats
+from .._types import Floats, Indices
 from .density import Design, LearnedDensity, count
 from .sites import Path, Sampler, Site
 
@@ -17,6 +17,8 @@ _SITES_A_RARITY = 16
 _HITS_A_SITE = 25
 _MOST_VALUES = 4_000_000  # simulated at one site
 _FEWEST_HITS = 10
+_NUDGE = 0.01  # standard deviations of a state
+_STEEP = 10  # times the usual slope
 
 
 class Rarity(NamedTuple):
@@ -76,6 +78,28 @@ def with_rarities(
         needed = min(_HITS_A_SITE / rarity.chance, most) if rarity.chance else most
         design.sizes.extend([max(round(needed), size + 1)] * _SITES_A_RARITY)
     return design
+
+
+def at_jumps(density: LearnedDensity, paths: Sequence[Path], times: Indices, n: int) -> list[Site]:
+    """Up to n sites at which the density changes far faster with the state than it does elsewhere.
+
+    A network can place a jump only somewhere between two sites, so more are needed there.
+    """
+    sites = [
+        Site(path.theta, states[t : t + 1], t)
+        for path in paths
+        for states in (path.smoothed, path.predicted)
+        for t in times[:: math.ceil(len(times) / 1000)].tolist()
+    ]
+    features, steepness = density.features.at(sites), np.zeros(len(sites))
+    for j in np.flatnonzero(density.features.sources < paths[0].smoothed[0].size):
+        nudge = _NUDGE * np.eye(len(features))[:, [j]]
+        for marginal in density.marginals:
+            below, above = (marginal.outputs(features + each)[:2] for each in (-nudge, nudge))
+            shift, stretch = np.abs(above - below)
+            steepness += shift * np.exp(-below[1]) + stretch
+    steepest, limit = np.argsort(-steepness)[:n], _STEEP * np.quantile(steepness, 0.9)
+    return [sites[i] for i in steepest if steepness[i] > limit]
 
 
 def series_divergence(sampler: Sampler, density: LearnedDensity, design: Design) -> float:

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from ..._types import Floats, Indices
 from ...filters import ParticleFilter
 from ...learning import LearnedFilter
-from ...learning.checks import Rarity, rarities, series_divergence, with_rarities
+from ...learning.checks import Rarity, at_jumps, rarities, series_divergence, with_rarities
 from ...learning.density import NotLearnableError, learn
 from ...learning.filter import answers_at
 from ...learning.sites import Path, Site
@@ -86,7 +86,9 @@ def learn_filter(
             best = latest if best is None or latest.divergence < best.divergence else best
             level += 1
             is_in_doubt = _GOOD_DIVERGENCE < best.divergence < _HOPELESS_DIVERGENCE
-            if not (is_in_doubt and helped) or level == len(_FINE):
+            if not (is_in_doubt and (helped or best.divergence > MAX_DIVERGENCE)) or level == len(
+                _FINE
+            ):
                 break
     if best is None:
         raise NotLearnableError("the posterior kept leaving the region that it was learned on")
@@ -135,6 +137,8 @@ def _learn_around(
     for mode in modes:
         paths += (own := _paths(problem, estimator, [mode], _N_PATHS, inflation=_INFLATION))
         sites += _scatter(problem, mode, own, effort.n_sites)
+    if isinstance(estimator, LearnedFilter) and effort is not _ROUGH:
+        sites += at_jumps(estimator.density, paths, problem.simulator.times, effort.n_sites // 4)
     sites = [sites[i] for i in problem.rng.permutation(len(sites))]
     paths = [paths[i] for i in problem.rng.permutation(len(paths))]
     design = with_rarities(problem.sampler, sites, _size(problem, effort), paths, rare)
