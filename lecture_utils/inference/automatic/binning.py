@@ -81,6 +81,8 @@ def _bin_at(problem: Problem, modes: list[Mode], spacing: float, allowed: float)
             continue
         before = modes[0]
         modes = refine(problem, binned, modes, max_steps=6, leash=math.inf)
+        if not _survives(problem, binned, modes[0]):  # as between two peaks, such as ±σ
+            modes = [before]
         if i > 0 and modes[0].distances(before.mean)[0] < 2:
             break
     if lost is not None:
@@ -90,6 +92,11 @@ def _bin_at(problem: Problem, modes: list[Mode], spacing: float, allowed: float)
     if variance > MAX_VARIANCE or most == 0:
         raise TooDearError
     return Binned(binned, modes)
+
+
+def _survives(problem: Problem, binned: BinnedFilter, mode: Mode) -> bool:
+    likelihood, point = problem.likelihood(binned), problem.parameters.bounds.constrain(mode.mean)
+    return any(likelihood.run(point, seed).log_likelihood > -math.inf for seed in range(6))
 
 
 def _run_size(binned: BinnedFilter, n_particles: int) -> int:
